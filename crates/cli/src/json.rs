@@ -1,0 +1,100 @@
+//! A report as JSON, written straight from the summaries. A number that is undefined or too large is `null`.
+
+use std::io::{self, Write};
+
+use itoflow::{Group, QUANTILE_LEVELS, Report, Summary};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// An array of whatever the iterator gives.
+pub struct List<I>(pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+/// An object of whatever pairs the iterator gives.
+pub struct Object<I>(pub I);
+
+impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Object<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.clone())
+    }
+}
+
+pub struct Run<'a> {
+    report: &'a Report,
+    warnings: &'a [String],
+}
+
+impl<'a> Run<'a> {
+    pub fn new(report: &'a Report, warnings: &'a [String]) -> Self {
+        Self { report, warnings }
+    }
+}
+
+impl Serialize for Run<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let report = self.report;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("method", report.method.name())?;
+        let counts = [("paths", report.paths), ("steps", report.steps), ("nfe", report.nfe), ("failed", report.failed)];
+        // No statement of the language stops a path yet.
+        for (key, count) in counts.into_iter().chain([("stopped", 0), ("seed", report.seed)]) {
+            map.serialize_entry(key, &count)?;
+        }
+        map.serialize_entry("dtype", report.precision.name())?;
+        map.serialize_entry("backend", report.backend.name())?;
+        map.serialize_entry("seconds", &report.seconds)?;
+        map.serialize_entry("warnings", self.warnings)?;
+        map.serialize_entry("times", &report.times)?;
+        if report.swept.is_empty() {
+            map.serialize_entry("stats", &stats(report, &report.groups[0]))?;
+        } else {
+            map.serialize_entry("sweep", &List(report.groups.iter().map(|group| swept(report, group))))?;
+        }
+        map.end()
+    }
+}
+
+fn swept(report: &Report, group: &Group) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Swept<P, S> {
+        params: P,
+        failed: u64,
+        stats: S,
+    }
+    Swept { params: Object(report.swept.iter().zip(&group.values)), failed: group.failed, stats: stats(report, group) }
+}
+
+fn stats(report: &Report, group: &Group) -> impl Serialize {
+    Object(report.names.iter().enumerate().map(|(quantity, name)| (name, Series(group.series(quantity)))))
+}
+
+struct Series<I>(I);
+
+impl<'a, I: Iterator<Item = &'a Summary> + Clone> Serialize for Series<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let each = |statistic: fn(&Summary) -> f64| List(self.0.clone().map(statistic));
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("count", &List(self.0.clone().map(|summary| summary.count)))?;
+        map.serialize_entry("mean", &each(|summary| summary.mean))?;
+        map.serialize_entry("stderr", &each(|summary| summary.stderr))?;
+        map.serialize_entry("var", &each(|summary| summary.var))?;
+        map.serialize_entry("skewness", &each(|summary| summary.skewness))?;
+        map.serialize_entry("kurtosis", &each(|summary| summary.kurtosis))?;
+        map.serialize_entry("min", &each(|summary| summary.min))?;
+        map.serialize_entry("max", &each(|summary| summary.max))?;
+        let quantile = |(index, level): (usize, &f64)| (*level, List(self.0.clone().map(move |summary| summary.quantiles[index])));
+        map.serialize_entry("quantiles", &Object(QUANTILE_LEVELS.iter().enumerate().map(quantile)))?;
+        map.serialize_entry("quantile_error", &each(|summary| summary.quantile_error))?;
+        map.end()
+    }
+}

@@ -1,0 +1,127 @@
+//! A report as tables for people to read.
+
+use std::io::{self, Write};
+
+use itoflow::{Precision, QUANTILE_LEVELS, Report, Summary, readable};
+
+use crate::layout::{counted, write_table};
+
+/// The most saved times and swept values that a table shows.
+pub const MAX_TIMES: usize = 21;
+const MAX_GROUPS: usize = 51;
+/// Up to so many quantities of a single path stand side by side.
+const MAX_COLUMNS: usize = 8;
+
+/// The summaries of one swept value at one time.
+struct Entry<'a> {
+    labels: Vec<String>,
+    summaries: &'a [Summary],
+}
+
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let counts = [counted(report.steps, "step"), counted(report.nfe, "evaluation"), counted(report.paths, "path")].join(", ");
+    let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
+    writeln!(out, "{}, {counts}, seed {}, {precision}, {seconds} s\n", report.method, report.seed)?;
+
+    let (groups, shown) = (report.groups.len(), report.groups.len().min(MAX_GROUPS));
+    let chosen = (0..shown).map(|k| &report.groups[k * (groups - 1) / (shown - 1).max(1)]);
+    let entries = chosen.flat_map(|group| {
+        let labels = |time: &f64| group.values.iter().chain([time]).map(|&value| readable(value, 10)).collect();
+        report.times.iter().enumerate().map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
+    });
+    let table = Table { report, entries: entries.collect() };
+    if report.paths == 1 {
+        table.write_values(out)?;
+    } else {
+        table.write_moments(out)?;
+        writeln!(out)?;
+        table.write_quantiles(out)?;
+    }
+    if shown < groups {
+        writeln!(out, "\nThis shows {shown} of {groups} swept values; --json and --out have them all.")?;
+    }
+    if report.times.len() < report.saved_times {
+        writeln!(out, "\nThis shows {} of {} saved times; --json and --out have them all.", report.times.len(), report.saved_times)?;
+    }
+    Ok(())
+}
+
+struct Table<'a> {
+    report: &'a Report,
+    entries: Vec<Entry<'a>>,
+}
+
+impl Table<'_> {
+    fn header(&self, columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+        self.report.swept.iter().cloned().chain(["t".into()]).chain(columns.into_iter().map(|column| column.to_string())).collect()
+    }
+
+    /// One row for each entry and quantity.
+    fn write_long(&self, out: &mut impl Write, columns: &[String], cells: impl Fn(&Summary) -> Vec<String>) -> io::Result<()> {
+        let mut rows = vec![self.header([&[String::new()], columns].concat())];
+        for entry in &self.entries {
+            for (name, summary) in self.report.names.iter().zip(entry.summaries) {
+                rows.push([entry.labels.clone(), vec![name.clone()], cells(summary)].concat());
+            }
+        }
+        write_table(out, &rows, self.report.swept.len() + 2)
+    }
+
+    fn write_values(&self, out: &mut impl Write) -> io::Result<()> {
+        let value = |summary: &Summary| number(summary.mean, self.exact_digits());
+        if self.report.names.len() > MAX_COLUMNS {
+            return self.write_long(out, &["value".into()], |summary| vec![value(summary)]);
+        }
+        let rows = self.entries.iter().map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect());
+        write_table(out, &[self.header(&self.report.names)].into_iter().chain(rows).collect::<Vec<_>>(), self.report.swept.len() + 1)
+    }
+
+    fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
+        let counts = self.report.failed > 0;
+        let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"].into_iter().chain(counts.then_some("paths"));
+        self.write_long(out, &columns.map(String::from).collect::<Vec<_>>(), |summary| {
+            let shape = |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
+            let cells = [self.mean(summary), number(summary.var, 5), shape(summary.skewness), shape(summary.kurtosis)];
+            let extremes = [summary.min, summary.max].map(|value| self.located(value, summary));
+            cells.into_iter().chain(extremes).chain(counts.then(|| summary.count.to_string())).collect()
+        })
+    }
+
+    fn write_quantiles(&self, out: &mut impl Write) -> io::Result<()> {
+        let columns: Vec<_> = QUANTILE_LEVELS.iter().map(|level| format!("{:.0}%", 100.0 * level)).chain(["within".into()]).collect();
+        self.write_long(out, &columns, |summary| {
+            let bound = if summary.quantile_error == 0.0 { "exact".into() } else { number(summary.quantile_error, 2) };
+            summary.quantiles.iter().map(|&value| self.located(value, summary)).chain([bound]).collect()
+        })
+    }
+
+    fn exact_digits(&self) -> usize {
+        if self.report.precision == Precision::F64 { 10 } else { 7 }
+    }
+
+    /// The mean, to the second digit of its standard error.
+    fn mean(&self, summary: &Summary) -> String {
+        let Summary { mean, stderr, .. } = *summary;
+        match 1.0 - stderr.log10().floor() {
+            _ if summary.count == 0 => "-".into(),
+            decimals @ 0.0..=8.0 if mean.abs() < 1e15 => format!("{mean:.0$} ± {stderr:.0$}", decimals as usize),
+            _ => format!("{} ± {}", number(mean, self.digits(mean, stderr, 2)), number(stderr, 2)),
+        }
+    }
+
+    /// A value with enough digits to place it within the distribution, however far that is from zero.
+    fn located(&self, value: f64, summary: &Summary) -> String {
+        let middle_half = summary.quantiles[4] - summary.quantiles[2];
+        let spread = if middle_half > 0.0 { middle_half } else { summary.max - summary.min };
+        number(value, self.digits(summary.quantiles[3], spread, 4).max(5))
+    }
+
+    /// The significant digits of `value` that reach `extra` digits into `unit`.
+    fn digits(&self, value: f64, unit: f64, extra: usize) -> usize {
+        if unit > 0.0 { ((value.abs().log10().floor() - unit.log10().floor()).max(0.0) as usize + extra).min(17) } else { self.exact_digits() }
+    }
+}
+
+fn number(value: f64, digits: usize) -> String {
+    if value.is_nan() { "-".into() } else { readable(value, digits) }
+}

@@ -1,0 +1,22 @@
+//! The equation language and the expression graph behind it.
+//!
+//! Text ([`parse`]) and Rust expression handles ([`Builder`]) both produce [`Equations`]: named roots in one [`Graph`].
+//! This crate knows nothing about methods or machines.
+
+mod builder;
+mod derivative;
+mod equations;
+mod error;
+mod expr;
+mod graph;
+mod op;
+mod order;
+mod text;
+
+pub use builder::Builder;
+pub use equations::{Equations, Observable, Parameter, Start, State};
+pub use error::{ModelError, Span, closest, unknown_name_help};
+pub use expr::{Differential, Expr, IntoExpr};
+pub use graph::{Dependence, Graph, MAX_NODES, Node};
+pub use op::{Binary, Input, Op, Unary};
+pub use text::{MAX_NESTING, MAX_TEXT_BYTES, parse};

@@ -1,0 +1,39 @@
+//! The equation language: text to tokens, tokens to statements, statements to a graph.
+
+mod functions;
+mod lexer;
+mod parser;
+mod resolver;
+mod scope;
+mod syntax;
+
+pub(crate) use self::lexer::is_name;
+use crate::{Builder, Equations, ModelError};
+
+/// The longest model text.
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
+/// How deeply brackets, signs and powers may nest.
+pub const MAX_NESTING: usize = 200;
+
+/// Reads a model.
+///
+/// ```
+/// let equations = itoflow_graph::parse("theta = 0.7; dx = -theta*x*dt + dW; start x = 2").unwrap();
+/// assert_eq!(equations.states[0].name, "x");
+/// ```
+pub fn parse(text: &str) -> Result<Equations, ModelError> {
+    let read = || {
+        let builder = Builder::new();
+        resolver::resolve(&builder, &statements(text)?)?;
+        Ok(Equations { source: Some(text.into()), ..builder.finish()? })
+    };
+    read().map_err(|error: ModelError| error.in_source(text))
+}
+
+fn statements(text: &str) -> Result<Vec<syntax::Statement<'_>>, ModelError> {
+    if text.len() > MAX_TEXT_BYTES {
+        let message = format!("the model's text is longer than {} MiB", MAX_TEXT_BYTES >> 20);
+        return Err(ModelError::new(message, "name repeated expressions once, as in `r = sqrt(x^2 + y^2)`"));
+    }
+    parser::statements(&lexer::tokens(text)?)
+}

@@ -1,0 +1,212 @@
+//! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
+
+mod store;
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+pub(crate) use self::store::Store;
+use crate::engine::{Block, Engine};
+use crate::plan::Plan;
+use crate::statistics::{LEAF, Moments, Sketch};
+use crate::{Group, Real, Report, Result, Summary};
+
+/// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
+const SKETCH_CAPACITY: usize = 1 << 13;
+const SMALLEST_SKETCH: usize = 1 << 9;
+const SKETCH_BUDGET: usize = 1 << 19;
+
+pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
+    let ensemble = Ensemble { plan, engine: Engine::new(plan)?, spare: Mutex::default(), first_failure: Mutex::default() };
+    plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
+    let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
+    let first_failure = lock(&ensemble.first_failure).map(|(row, step)| ensemble.engine.explain(plan, row, step)).transpose()?;
+    Ok(Report {
+        method: plan.method,
+        precision: T::PRECISION,
+        backend: plan.backend,
+        paths: plan.paths,
+        steps: plan.grid.steps(),
+        nfe: plan.grid.steps() * plan.method.evaluations_per_step(),
+        seed: plan.seed,
+        failed: groups.iter().map(|group| group.failed).sum(),
+        first_failure,
+        times: plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid)).collect(),
+        saved_times: plan.saves.len(),
+        names: plan.model.state_names().into_iter().chain(plan.model.observable_names()).map(String::from).collect(),
+        swept: plan.swept().map(|varied| varied.name.clone()).collect(),
+        groups,
+        seconds: began.elapsed().as_secs_f64(),
+    })
+}
+
+fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Ensemble<'a, T: Real> {
+    plan: &'a Plan<'a, T>,
+    engine: Engine<T>,
+    /// Memory that is not in use, each piece with the thread whose cache it is in.
+    spare: Mutex<Vec<(Option<usize>, Box<Scratch<T>>)>>,
+    /// The lowest failed row, and the step at which it was noticed.
+    first_failure: Mutex<Option<(u64, u64)>>,
+}
+
+struct Scratch<T> {
+    block: Block<T>,
+    values: Vec<f64>,
+}
+
+/// For each cell (a time and a quantity), a sketch that threads add to. With few cells each thread has its own.
+struct Sketches {
+    shards: usize,
+    sketches: Vec<Mutex<Sketch>>,
+}
+
+impl Sketches {
+    fn new(cells: usize) -> Self {
+        let capacity = (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY);
+        let shards = (SKETCH_BUDGET / (cells * capacity)).clamp(1, rayon::current_num_threads());
+        Self { shards, sketches: (0..cells * shards).map(|_| Mutex::new(Sketch::new(capacity))).collect() }
+    }
+
+    fn extend(&self, cell: usize, values: &[f64]) {
+        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards]).extend(values);
+    }
+
+    fn summaries(self, moments: Vec<Moments>) -> Vec<Summary> {
+        use rayon::prelude::*;
+        let cells = self.sketches.into_par_iter().chunks(self.shards).zip(moments);
+        cells
+            .filter_map(|(shards, moments)| {
+                let sketch = shards.into_iter().map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner)).reduce(Sketch::merge)?;
+                Some(moments.summary(sketch.quantiles(moments.range())))
+            })
+            .collect()
+    }
+}
+
+impl<T: Real> Ensemble<'_, T> {
+    fn cells(&self) -> usize {
+        self.plan.summarised.len() * self.plan.quantities()
+    }
+
+    fn group(&self, index: u64, failed: u64, summaries: Vec<Summary>) -> Group {
+        let values = self.plan.swept().map(|varied| varied.at(index * self.plan.paths)).collect();
+        Group { values, failed, summaries, quantities: self.plan.quantities() }
+    }
+
+    fn groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
+        let (paths, count) = (self.plan.paths, groups.end - groups.start);
+        let rows = groups.start * paths..groups.end * paths;
+        if paths <= LEAF && count * paths <= self.plan.block_size {
+            return self.small_groups(groups, store);
+        }
+        if count == 1 {
+            let sketches = Sketches::new(self.cells());
+            let (failed, moments) = self.part_of_group(rows, store, &sketches)?;
+            return Ok(vec![self.group(groups.start, failed, sketches.summaries(moments))]);
+        }
+        // Splitting at a whole number of blocks keeps the kernel's lanes full.
+        let per_block = (self.plan.block_size / paths).max(1);
+        let left = if count > per_block { count.div_ceil(per_block) / 2 * per_block } else { count / 2 };
+        let (middle, stores) = (groups.start + left, store.split(left * paths));
+        let (first, second) = rayon::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
+        let mut all = first?;
+        all.append(&mut second?);
+        Ok(all)
+    }
+
+    /// Groups that share one block, and so can be summarised on the spot.
+    fn small_groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
+        let paths = self.plan.paths;
+        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, 0, Vec::with_capacity(self.cells()))).collect();
+        let failed = self.block(groups.start * paths..groups.end * paths, store, |values| {
+            found.iter_mut().zip(values.chunks_mut(paths as usize)).for_each(|(group, values)| group.summaries.push(Summary::of(values)));
+        })?;
+        failed.into_iter().for_each(|position| found[position / paths as usize].failed += 1);
+        Ok(found)
+    }
+
+    /// The failures and moments of some rows of one group. The split continues the tree that [`Moments::of`] makes
+    /// within a block, so the block size has no effect on the result.
+    fn part_of_group(&self, rows: Range<u64>, store: Store<T>, sketches: &Sketches) -> Result<(u64, Vec<Moments>)> {
+        self.plan.progress().check()?;
+        let count = rows.end - rows.start;
+        if count <= self.plan.block_size {
+            let mut moments = Vec::with_capacity(self.cells());
+            let failed = self.block(rows, store, |values| {
+                sketches.extend(moments.len(), values);
+                moments.push(Moments::of(values));
+            })?;
+            return Ok((failed.len() as u64, moments));
+        }
+        let left = count.next_power_of_two() / 2;
+        let (middle, stores) = (rows.start + left, store.split(left));
+        let (first, second) = rayon::join(
+            || self.part_of_group(rows.start..middle, stores.0, sketches),
+            || self.part_of_group(middle..rows.end, stores.1, sketches),
+        );
+        let ((failed, mut moments), (more_failed, more)) = match (first, second) {
+            (Ok(first), Ok(second)) => (first, second),
+            (Err(error), _) | (_, Err(error)) => return Err(error),
+        };
+        moments.iter_mut().zip(more).for_each(|(moments, more)| *moments = moments.merge(more));
+        Ok((failed + more_failed, moments))
+    }
+
+    /// Runs one block from start to end. `summarise` gets the values of each cell in turn. Returns the positions of
+    /// the paths that failed.
+    fn block(&self, rows: Range<u64>, store: Store<T>, mut summarise: impl FnMut(&mut [f64])) -> Result<Vec<usize>> {
+        let (plan, engine) = (self.plan, &self.engine);
+        let mut scratch = self.borrow_scratch();
+        let Scratch { block, values } = &mut *scratch;
+        engine.start(plan, block, rows.clone())?;
+        let mut noticed: Vec<Option<u64>> = Vec::new();
+        let mut mark_failures = |block: &mut Block<T>| {
+            let (step, count) = (block.step, block.len());
+            block.mark_failures(|position| {
+                noticed.resize(count, None);
+                noticed[position].get_or_insert(step);
+            });
+        };
+        let mut writer = store.writer(plan);
+        let mut summarised = plan.summarised.iter().peekable();
+        for (save, time) in plan.save_times().enumerate() {
+            engine.advance(plan, block, plan.saves.step(save))?;
+            engine.observe(plan, block, time)?;
+            mark_failures(block);
+            writer.write(save, block)?;
+            if summarised.next_if_eq(&&save).is_some() {
+                for quantity in 0..plan.quantities() {
+                    values.clear();
+                    block.quantity(quantity).for_each(|slice| values.extend(slice.iter().map(|value| value.widen())));
+                    summarise(values);
+                }
+            }
+        }
+        writer.finish()?;
+        if block.step < plan.grid.steps() {
+            engine.advance(plan, block, plan.grid.steps())?;
+            mark_failures(block);
+        }
+        lock(&self.spare).push((rayon::current_thread_index(), scratch));
+
+        let failures = noticed.iter().enumerate().filter_map(|(position, step)| Some((position, (*step)?)));
+        if let Some((position, step)) = failures.clone().next() {
+            let (first, failure) = (&mut *lock(&self.first_failure), (rows.start + position as u64, step));
+            *first = Some(first.map_or(failure, |first| first.min(failure)));
+        }
+        Ok(failures.map(|failure| failure.0).collect())
+    }
+
+    fn borrow_scratch(&self) -> Box<Scratch<T>> {
+        let mut spare = lock(&self.spare);
+        match spare.iter().position(|piece| piece.0 == rayon::current_thread_index()) {
+            Some(index) => spare.swap_remove(index).1,
+            None => Box::new(Scratch { block: Block::default(), values: Vec::new() }),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Where each path's saved values go.
+
+use std::ops::Range;
+
+use ndarray::{ArrayViewMut3, Axis};
+
+use crate::engine::Block;
+use crate::files::Spool;
+use crate::plan::Plan;
+use crate::{Real, Result};
+
+/// Each pair is for the states and for the observables.
+pub(crate) enum Store<'a, T> {
+    Nowhere,
+    /// The part of the arrays that belongs to the rows at hand.
+    Memory([ArrayViewMut3<'a, T>; 2]),
+    Files([Option<&'a Spool>; 2]),
+}
+
+impl<'a, T: Real> Store<'a, T> {
+    /// The stores for the first so many rows and for the rest.
+    pub fn split(self, rows: u64) -> (Self, Self) {
+        match self {
+            Self::Nowhere => (Self::Nowhere, Self::Nowhere),
+            Self::Files(spools) => (Self::Files(spools), Self::Files(spools)),
+            Self::Memory(arrays) => {
+                let [states, observables] = arrays.map(|array| array.split_at(Axis(1), rows as usize));
+                (Self::Memory([states.0, observables.0]), Self::Memory([states.1, observables.1]))
+            }
+        }
+    }
+
+    pub fn writer(self, plan: &Plan<T>) -> Writer<'a, T> {
+        let quantities = [0..plan.states(), plan.states()..plan.quantities()];
+        Writer { store: self, quantities, rows: plan.rows(), pending: [(0, Vec::new()), (0, Vec::new())] }
+    }
+}
+
+/// Takes one block's values, save by save.
+pub(crate) struct Writer<'a, T> {
+    store: Store<'a, T>,
+    quantities: [Range<usize>; 2],
+    rows: u64,
+    /// Values for a file and their position in it. When a block has all the paths, its saves join into large writes.
+    pending: [(u64, Vec<T>); 2],
+}
+
+const LARGE_WRITE: usize = 1 << 16;
+
+impl<T: Real> Writer<'_, T> {
+    pub fn write(&mut self, save: usize, block: &Block<T>) -> Result<()> {
+        for (part, quantities) in self.quantities.iter().enumerate().filter(|part| !part.1.is_empty()) {
+            match &mut self.store {
+                Store::Nowhere => {}
+                Store::Memory(arrays) => {
+                    let rows = arrays[part].index_axis_mut(Axis(0), save).into_slice();
+                    block.copy_out(quantities.clone(), rows.expect("whole rows of one time are contiguous"));
+                }
+                Store::Files(spools) => {
+                    let (Some(spool), (start, values)) = (spools[part], &mut self.pending[part]) else { continue };
+                    let position = (save as u64 * self.rows + block.rows.start) * quantities.len() as u64;
+                    if position != *start + values.len() as u64 || values.len() >= LARGE_WRITE {
+                        spool.write(*start, values)?;
+                        values.clear();
+                        *start = position;
+                    }
+                    let filled = values.len();
+                    values.resize(filled + block.len() * quantities.len(), T::zero());
+                    block.copy_out(quantities.clone(), &mut values[filled..]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Store::Files(spools) = self.store else { return Ok(()) };
+        spools.iter().zip(&self.pending).try_for_each(|(spool, (start, values))| spool.map_or(Ok(()), |spool| spool.write(*start, values)))
+    }
+}

@@ -1,0 +1,59 @@
+//! Errors are for bad input and broken devices. A path that fails is no error: see [`crate::Failure`].
+
+use std::path::{Path, PathBuf};
+
+use itoflow_graph::ModelError;
+use itoflow_kernel::KernelError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error("{message}\nhelp: {help}")]
+    Input { message: String, help: String },
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    #[error("could not write {}: {source}\nhelp: check the disk; any earlier file of that name is unchanged", path.display())]
+    Write { path: PathBuf, source: std::io::Error },
+    /// What a [`crate::Field`] returned.
+    #[error(transparent)]
+    Field(Box<dyn std::error::Error + Send + Sync>),
+    #[error("could not start the worker threads: {0}\nhelp: ask for fewer threads")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+    #[error("interrupted")]
+    Cancelled,
+}
+
+impl Error {
+    /// Bad input: its cause and its remedy.
+    pub fn input(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Input { message: message.into(), help: help.into() }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |source| Self::Write { path: path.into(), source }
+    }
+
+    /// Whether the caller can mend this by asking for something else.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Model(_) | Self::Input { .. } => true,
+            Self::Kernel(error) => !matches!(error, KernelError::Codegen(_)),
+            _ => false,
+        }
+    }
+}
+
+/// Returns early with [`Error::input`] unless a condition holds. Both texts are format strings.
+macro_rules! require {
+    ($condition:expr, $message:literal, $help:literal) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::input(format!($message), format!($help)));
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,78 @@
+//! Matches the columns of a file of starting values to a model.
+
+use std::path::Path;
+
+use itoflow_graph::unknown_name_help;
+use ndarray::{Array2, Axis};
+use rustc_hash::FxHashSet;
+
+use super::Table;
+use crate::error::require;
+use crate::{Error, Model, Real, Result, Simulation};
+
+/// One row for each path. With a header, columns may come in any order, may cover only some states, and may give a
+/// parameter for each path.
+#[derive(Clone, Debug)]
+pub struct StartFile<T> {
+    states: Vec<String>,
+    values: Array2<T>,
+    parameters: Vec<(String, Vec<f64>)>,
+}
+
+/// Columns that number the rows, as our own results and pandas have.
+const LABELS: [&str; 5] = ["", "unnamed: 0", "path", "index", "id"];
+
+impl<T: Real> StartFile<T> {
+    pub fn read(path: impl AsRef<Path>, model: &Model) -> Result<Self> {
+        let table = Table::read(&path)?;
+        table.check_header()?;
+        let (file, states) = (path.as_ref().display(), model.state_names());
+        let Table { names, mut values, .. } = table;
+        if names.is_none() && values.dim() == (states.len(), 1) {
+            values.swap_axes(0, 1);
+        }
+        let names = names.unwrap_or_else(|| vec!["unnamed".into(); values.ncols()]);
+        let known = [&states[..], &model.parameter_names(), &model.observable_names()].concat();
+        let exact: FxHashSet<&str> = known.iter().copied().collect();
+        let (mut matched, mut parameters, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        for (column, name) in names.iter().enumerate() {
+            match exact.get(name.as_str()).copied().or_else(|| loose_match(name, &known)) {
+                Some(name) if states.contains(&name) => matched.push((name.to_string(), column)),
+                Some(name) if model.observable_names().contains(&name) => {}
+                Some(name) => parameters.push((name.to_string(), values.column(column).to_vec())),
+                None if LABELS.contains(&name.to_lowercase().as_str()) => {}
+                None if name.eq_ignore_ascii_case("t") => {
+                    let times = values.column(column);
+                    require!(times.iter().all(|&time| time == times[0]), "{file} holds several times", "keep only the rows of one time");
+                }
+                None => unknown.push(column),
+            }
+        }
+        if matched.is_empty() && parameters.is_empty() {
+            let (columns, count, listed) = (unknown.len(), states.len(), states[..states.len().min(20)].join(", "));
+            require!(columns == count, "{file} has {columns} columns for {count} states", "give one column for each of {listed}, or a header that names the columns");
+            matched = states.iter().map(|name| name.to_string()).zip(unknown).collect();
+        } else if let Some(&column) = unknown.first() {
+            let message = format!("the column `{}` of {file} is no state or parameter of the model", names[column]);
+            return Err(Error::input(message, unknown_name_help(&names[column], "names", &known)));
+        }
+        let (states, columns): (Vec<String>, Vec<usize>) = matched.into_iter().unzip();
+        let chosen = values.select(Axis(1), &columns);
+        chosen.iter().try_for_each(|&value| T::checked(value).map(drop))?;
+        Ok(Self { states, values: chosen.mapv(T::narrow), parameters })
+    }
+
+    /// `simulation`, starting from these values.
+    pub fn apply<'a>(&'a self, simulation: Simulation<'a, T>) -> Simulation<'a, T> {
+        let simulation = simulation.start_states(&self.states, &self.values);
+        self.parameters.iter().fold(simulation, |simulation, (name, values)| simulation.set_per_path(name, values.iter().copied()))
+    }
+}
+
+/// The only known name that equals `name` in all but letter case.
+fn loose_match<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let lower = name.to_lowercase();
+    // A column `t` is time, even if the model has a `T`.
+    let mut matches = known.iter().copied().filter(|other| name != "t" && other.to_lowercase() == lower);
+    matches.next().filter(|_| matches.next().is_none())
+}

@@ -1,0 +1,58 @@
+//! A table of finite numbers, from delimited text or a `.npy` file.
+
+use std::path::Path;
+
+use ndarray::Array2;
+
+use super::{delimited, extension, npy, read_text};
+use crate::error::require;
+use crate::{Error, Grid, Result};
+
+/// The largest text table.
+const MAX_TEXT_BYTES: u64 = 2 << 30;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The header, if there is one.
+    pub names: Option<Vec<String>>,
+    pub values: Array2<f64>,
+    /// Whether the first row is `0, 1, ...` among decimals, as when pandas writes columns that have no names.
+    pub(super) first_row_may_be_header: bool,
+}
+
+impl Table {
+    /// Reads `.npy` by that extension, and anything else as text.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (name, kind) = (path.display(), extension(path));
+        require!(!["npz", "xlsx", "xls"].contains(&kind.as_str()), "{name} is a .{kind} file, which cannot be read", "save the table as .csv or .npy");
+        let table = match kind.as_str() {
+            "npy" => npy::read(path).map(|values| Self { names: None, values, first_row_may_be_header: false }),
+            _ => delimited::parse(&read_text(path, MAX_TEXT_BYTES)?),
+        };
+        table.map_err(|error| match error {
+            Error::Input { message, help } => Error::input(format!("{name}: {message}"), help),
+            other => other,
+        })
+    }
+
+    /// Refuses a table of samples whose first row could be either data or a header.
+    pub fn check_header(&self) -> Result<()> {
+        require!(
+            !self.first_row_may_be_header,
+            "the table's first row counts up from 0, so it may be pandas' column numbers and not data",
+            "put a row of column names at the top, in its place if it is not data"
+        );
+        Ok(())
+    }
+}
+
+impl Grid {
+    /// Reads the times from a file with one row or one column.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let values = Table::read(&path)?.values;
+        let (name, (rows, columns)) = (path.as_ref().display(), values.dim());
+        require!(rows == 1 || columns == 1, "{name} has {rows} rows of {columns} columns", "a grid is one row or one column of times");
+        Self::from_points(values.into_iter().collect::<Vec<_>>())
+    }
+}

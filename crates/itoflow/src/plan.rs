@@ -1,0 +1,308 @@
+//! Checks a [`Simulation`] and fills in its defaults.
+
+use itoflow_graph::{Start, unknown_name_help};
+use itoflow_kernel::MAX_DRAWS;
+use rustc_hash::FxHashMap;
+
+use crate::error::require;
+use crate::grid::Saves;
+use crate::simulation::{GivenStart, Matrix, Setting, Stepping};
+use crate::statistics::LEAF;
+use crate::{Backend, Error, Field, Grid, Method, Model, Progress, Real, Result, Simulation};
+
+/// The most paths in one run, over all swept values.
+pub const MAX_PATHS: u64 = 1_000_000_000_000_000;
+/// The most summaries in one report: swept values × times × states and observables.
+pub const MAX_SUMMARIES: u64 = 20_000_000;
+pub const MAX_THREADS: usize = 1024;
+const DEFAULT_PATHS: u64 = 10_000;
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Binding {
+    Fixed,
+    /// Its definition, which uses other parameters.
+    Derived,
+    /// The [`Varied`] parameter with this number.
+    Varied(u32),
+}
+
+/// A parameter that differs from row to row.
+pub(crate) struct Varied {
+    pub name: String,
+    pub values: Vec<f64>,
+    pub is_swept: bool,
+    /// How many rows in turn share a value.
+    stride: u64,
+}
+
+impl Varied {
+    #[inline]
+    pub fn at(&self, row: u64) -> f64 {
+        self.values[(row / self.stride % self.values.len() as u64) as usize]
+    }
+}
+
+/// A run that is known to make sense. Its rows are all the paths of the first swept value, then of the second, and so on.
+pub(crate) struct Plan<'a, T: Real> {
+    pub model: Model,
+    pub field: Option<&'a dyn Field<T>>,
+    pub noises: usize,
+    pub grid: Grid,
+    pub saves: Saves,
+    /// The saves at which statistics are taken.
+    pub summarised: Vec<usize>,
+    pub method: Method,
+    /// In each group.
+    pub paths: u64,
+    pub groups: u64,
+    pub seed: u64,
+    pub bindings: Vec<Binding>,
+    /// The value of each fixed parameter.
+    pub parameters: Vec<f64>,
+    pub varied: Vec<Varied>,
+    /// The caller's starting values, and the state of each column.
+    pub start: Option<(Matrix<'a, T>, Vec<usize>)>,
+    pub backend: Backend,
+    pub block_size: u64,
+    threads: Option<usize>,
+    progress: Option<&'a Progress>,
+    unwatched: Progress,
+}
+
+impl<'a, T: Real> Plan<'a, T> {
+    pub fn new(simulation: &Simulation<'a, T>) -> Result<Self> {
+        let model = model(simulation)?;
+        let noises = simulation.field.map_or(model.equations().noises.len(), |field| field.noises());
+        let mut grid = grid(simulation)?;
+        let saves = grid.place(&simulation.save)?;
+        let steps = grid.steps();
+        require!(
+            steps.saturating_mul(noises as u64) <= MAX_DRAWS,
+            "{steps} steps of {noises} noises need more than the {MAX_DRAWS} random numbers that a path has",
+            "take fewer steps"
+        );
+        let method = simulation.method.unwrap_or(if noises > 0 { Method::Euler } else { Method::Rk4 });
+        require!(noises == 0 || method.solves_sdes(), "{method} is an ODE method, and this model has noise", "use euler (Euler–Maruyama)");
+        let threads = simulation.threads;
+        require!(
+            threads.is_none_or(|threads| (1..=MAX_THREADS).contains(&threads)),
+            "the number of threads must be from 1 to {MAX_THREADS}",
+            "leave it out to use all cores"
+        );
+        let mut plan = Self {
+            field: simulation.field,
+            start: simulation.start.as_ref().map(|start| starting_columns(start, &model)).transpose()?,
+            backend: simulation.backend.map_or_else(Backend::from_environment, Ok)?,
+            seed: simulation.seed,
+            progress: simulation.progress,
+            unwatched: Progress::new(),
+            model,
+            noises,
+            grid,
+            saves,
+            method,
+            threads,
+            paths: 0,
+            groups: 1,
+            block_size: 0,
+            summarised: Vec::new(),
+            bindings: Vec::new(),
+            parameters: Vec::new(),
+            varied: Vec::new(),
+        };
+        plan.bind(&simulation.settings)?;
+        plan.count_rows(simulation.paths)?;
+        plan.choose_summarised(simulation.summarised_times)?;
+        plan.block_size = plan.choose_block_size(simulation.block_size);
+        Ok(plan)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.groups * self.paths
+    }
+
+    pub fn states(&self) -> usize {
+        self.model.equations().states.len()
+    }
+
+    /// States and observables.
+    pub fn quantities(&self) -> usize {
+        self.states() + self.model.equations().observables.len()
+    }
+
+    /// The shapes of the saved states and of the saved observables.
+    pub fn shapes(&self) -> [[usize; 3]; 2] {
+        [self.states(), self.quantities() - self.states()].map(|width| [self.saves.len(), self.rows() as usize, width])
+    }
+
+    pub fn save_times(&self) -> impl ExactSizeIterator<Item = f64> {
+        (0..self.saves.len()).map(|save| self.saves.time(save, &self.grid))
+    }
+
+    pub fn swept(&self) -> impl Iterator<Item = &Varied> {
+        self.varied.iter().filter(|varied| varied.is_swept)
+    }
+
+    /// For each state, whether the caller gave its start.
+    pub fn given_states(&self) -> Vec<bool> {
+        let mut given = vec![false; self.states()];
+        self.start.iter().flat_map(|start| &start.1).for_each(|&state| given[state] = true);
+        given
+    }
+
+    pub fn progress(&self) -> &Progress {
+        self.progress.unwrap_or(&self.unwatched)
+    }
+
+    /// Runs `work` where its parallel parts use the threads that were asked for.
+    pub fn in_pool<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+        match self.threads {
+            Some(threads) => rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work),
+            None => work(),
+        }
+    }
+
+    fn bind(&mut self, settings: &[(String, Setting)]) -> Result<()> {
+        let equations = self.model.equations();
+        let defaults = equations.parameters.iter().map(|parameter| equations.graph.as_constant(parameter.default));
+        (self.bindings, self.parameters) =
+            defaults.map(|value| value.map_or((Binding::Derived, f64::NAN), |value| (Binding::Fixed, value))).unzip();
+        for (position, (name, setting)) in settings.iter().enumerate() {
+            let index = parameter_index(&self.model, name)?;
+            require!(settings[..position].iter().all(|earlier| earlier.0 != *name), "`{name}` is set twice", "set or sweep it once");
+            let values = match setting {
+                Setting::Fixed(value) => std::slice::from_ref(value),
+                Setting::PerPath(values) | Setting::Swept(values) => values,
+            };
+            require!(!values.is_empty(), "`{name}` is given no values", "give at least one");
+            for &value in values {
+                require!(value.is_finite(), "`{name}` is set to {value}", "give a finite number");
+            }
+            if let Setting::Fixed(value) = *setting {
+                (self.bindings[index], self.parameters[index]) = (Binding::Fixed, value);
+            } else {
+                values.iter().try_for_each(|&value| T::checked(value).map(drop))?;
+                self.bindings[index] = Binding::Varied(self.varied.len() as u32);
+                let is_swept = matches!(setting, Setting::Swept(_));
+                self.varied.push(Varied { name: name.clone(), values: values.to_vec(), is_swept, stride: 1 });
+            }
+        }
+        Ok(())
+    }
+
+    fn count_rows(&mut self, asked: Option<u64>) -> Result<()> {
+        let mut is_random = self.noises > 0;
+        for (state, given) in self.model.equations().states.iter().zip(self.given_states()) {
+            let name = &state.name;
+            require!(given || state.start.is_some(), "the state `{name}` has no start", "add `start {name} = ...` to the model, or give starting values (--start)");
+            is_random |= !given && !matches!(state.start, Some(Start::Value(_)));
+        }
+        let start_rows = self.start.as_ref().map(|start| ("starting rows".into(), start.0.nrows()));
+        let per_path = self.varied.iter().filter(|varied| !varied.is_swept);
+        let lengths = start_rows.into_iter().chain(per_path.map(|varied| (format!("values of `{}`", varied.name), varied.values.len())));
+        let lengths: Vec<(String, usize)> = lengths.collect();
+        let implied = lengths.iter().map(|length| length.1 as u64).max();
+        let paths = asked.or(implied).unwrap_or(if is_random { DEFAULT_PATHS } else { 1 });
+        require!(paths > 0, "a run needs at least one path", "ask for 1 path or more");
+        for (what, length) in lengths {
+            require!(length == 1 || length as u64 == paths, "there are {length} {what} for {paths} paths", "give one for each path, or one for all");
+        }
+        let mut rows = paths;
+        for varied in self.varied.iter_mut().rev().filter(|varied| varied.is_swept) {
+            varied.stride = rows;
+            rows = rows.saturating_mul(varied.values.len() as u64);
+        }
+        require!(rows <= MAX_PATHS, "the run has more than the limit of {MAX_PATHS} paths", "ask for fewer paths or swept values");
+        (self.paths, self.groups) = (paths, rows / paths);
+        Ok(())
+    }
+
+    fn choose_summarised(&mut self, at_most: usize) -> Result<()> {
+        let (saves, groups, quantities) = (self.saves.len(), self.groups, self.quantities());
+        let times = saves.min(at_most);
+        require!(
+            groups.saturating_mul(times as u64).saturating_mul(quantities as u64) <= MAX_SUMMARIES,
+            "statistics of {quantities} quantities at {times} times for {groups} parameter sets pass the limit of {MAX_SUMMARIES} summaries",
+            "save fewer times (such as every:100), or sweep fewer values"
+        );
+        let spread = |k: usize| if times == 1 { saves - 1 } else { (k as u128 * (saves as u128 - 1) / (times as u128 - 1)) as usize };
+        self.summarised = (0..times).map(spread).collect();
+        Ok(())
+    }
+
+    /// Large enough to spread each block's overhead, small enough to stay in cache and to balance the threads.
+    fn choose_block_size(&self, asked: Option<usize>) -> u64 {
+        let automatic = || {
+            let threads = self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });
+            let by_cache = (1 << 16) / (self.quantities() + self.noises) as u64;
+            (self.rows() / (32 * threads as u64)).min(by_cache).min(if self.field.is_some() { 512 } else { 2048 })
+        };
+        asked.map_or_else(automatic, |size| size as u64).clamp(LEAF, 1 << 16).next_power_of_two()
+    }
+}
+
+/// The simulation's model, or for a bare field one that only names its states.
+fn model<T: Real>(simulation: &Simulation<T>) -> Result<Model> {
+    let dimension = simulation.field.map(|field| field.dimension());
+    require!(dimension != Some(0), "the field has no states", "return 1 or more from `dimension`");
+    let name_states = |m: &crate::Builder| (1..=dimension.unwrap_or(0)).for_each(|k| m.ode(m.state(&format!("x{k}")), 0.0));
+    let model = simulation.model.clone().map_or_else(|| Model::build(name_states), Ok)?;
+    let (states, dimension) = (model.equations().states.len(), dimension.unwrap_or(model.equations().states.len()));
+    require!(states == dimension, "the model has {states} states and the field has {dimension}", "make them agree");
+    Ok(model)
+}
+
+fn grid<T: Real>(simulation: &Simulation<T>) -> Result<Grid> {
+    let from = simulation.from.unwrap_or(0.0);
+    let to = || simulation.to.ok_or_else(|| Error::input("the run has no end time", "give one, as in --to 1"));
+    match &simulation.stepping {
+        None => Err(Error::input("the run has no step option", "give one of --steps N, --dt H or --grid LIST")),
+        Some(Stepping::Steps(steps)) => Grid::uniform(from, to()?, *steps),
+        Some(Stepping::MaxStep(dt)) => Grid::with_max_step(from, to()?, *dt),
+        Some(Stepping::Grid(grid)) => {
+            let (first, last) = (grid.time(0), grid.time(grid.steps()));
+            require!(
+                simulation.from.is_none_or(|from| from == first) && simulation.to.is_none_or(|to| to == last),
+                "the grid runs from {first} to {last}, which is not the span that was asked for",
+                "a grid needs no --from or --to"
+            );
+            Ok(grid.clone())
+        }
+    }
+}
+
+fn parameter_index(model: &Model, name: &str) -> Result<usize> {
+    let known = model.parameter_names();
+    known.iter().position(|&parameter| parameter == name).ok_or_else(|| {
+        let help = if model.state_names().contains(&name) {
+            format!("`{name}` is a state; to vary its start, write `{name}0 = 1; start {name} = {name}0` and set `{name}0`")
+        } else {
+            unknown_name_help(name, "parameters", &known)
+        };
+        Error::input(format!("the model has no parameter `{name}`"), help)
+    })
+}
+
+fn starting_columns<'a, T: Real>(start: &GivenStart<'a, T>, model: &Model) -> Result<(Matrix<'a, T>, Vec<usize>)> {
+    let known = model.state_names();
+    let mut unused: FxHashMap<&str, usize> = known.iter().copied().zip(0..).collect();
+    let mut state = |name: &String| {
+        unused.remove(name.as_str()).ok_or_else(|| match known.contains(&name.as_str()) {
+            true => Error::input(format!("`{name}` is given two starts"), "remove one column"),
+            false => Error::input(format!("the model has no state `{name}`"), unknown_name_help(name, "states", &known)),
+        })
+    };
+    let states: Vec<usize> = match &start.names {
+        Some(names) => names.iter().map(&mut state).collect::<Result<_>>()?,
+        None => (0..known.len()).collect(),
+    };
+    let ((rows, columns), needed) = (start.values.dim(), states.len());
+    require!(rows > 0, "there are no starting rows", "give one for each path");
+    require!(columns == needed, "the starting values have {columns} columns for {needed} states", "give one row for each path and one column for each state");
+    if let Some(((row, column), value)) = start.values.indexed_iter().find(|cell| !cell.1.is_finite()) {
+        let message = format!("path {row} would start with {} = {value}", known[states[column]]);
+        return Err(Error::input(message, "give finite starting values"));
+    }
+    Ok((start.values, states))
+}

@@ -1,0 +1,131 @@
+//! What a run returns.
+
+use std::fmt;
+
+use itoflow_graph::unknown_name_help;
+use ndarray::{Array3, ArrayView2, Axis};
+
+use crate::{Backend, Error, Method, Precision, Result, Summary};
+
+/// The statistics of a run, and how it was made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    pub method: Method,
+    pub precision: Precision,
+    pub backend: Backend,
+    /// In each group.
+    pub paths: u64,
+    pub steps: u64,
+    /// Field evaluations for each path.
+    pub nfe: u64,
+    pub seed: u64,
+    /// The whole run, compilation included.
+    pub seconds: f64,
+    /// The paths of all groups that had a value that is not finite.
+    pub failed: u64,
+    /// What happened to the first of those.
+    pub first_failure: Option<Failure>,
+    /// The times at which statistics were taken.
+    pub times: Vec<f64>,
+    /// How many times were saved, which is more if statistics were asked for at only some.
+    pub saved_times: usize,
+    /// The states, then the observables.
+    pub names: Vec<String>,
+    /// The names of the swept parameters.
+    pub swept: Vec<String>,
+    /// One for each combination of swept values, and so just one if nothing is swept.
+    pub groups: Vec<Group>,
+}
+
+/// The paths that share their swept values.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// In the order of [`Report::swept`].
+    pub values: Vec<f64>,
+    pub failed: u64,
+    /// By time, then by name.
+    pub(crate) summaries: Vec<Summary>,
+    pub(crate) quantities: usize,
+}
+
+impl Group {
+    /// The summaries, time by time, of the quantity with this position in [`Report::names`].
+    pub fn series(&self, quantity: usize) -> impl DoubleEndedIterator<Item = &Summary> + ExactSizeIterator + Clone {
+        self.summaries[quantity..].iter().step_by(self.quantities)
+    }
+
+    /// The summaries of all quantities at the time with this position in [`Report::times`].
+    pub fn at(&self, time: usize) -> &[Summary] {
+        &self.summaries[time * self.quantities..][..self.quantities]
+    }
+}
+
+impl Report {
+    /// The position of a state or observable in [`Self::names`].
+    pub fn quantity(&self, name: &str) -> Result<usize> {
+        self.names.iter().position(|known| known == name).ok_or_else(|| {
+            let known: Vec<_> = self.names.iter().map(String::as_str).collect();
+            Error::input(format!("nothing named `{name}` was reported"), unknown_name_help(name, "names", &known))
+        })
+    }
+
+    /// The summaries of a state or observable, one for each of [`Self::times`].
+    pub fn series(&self, name: &str) -> Result<Vec<Summary>> {
+        match &self.groups[..] {
+            [group] => Ok(group.series(self.quantity(name)?).copied().collect()),
+            _ => Err(Error::input("a sweep has statistics for each swept value", "read them from `groups`")),
+        }
+    }
+
+    /// The summary of a state or observable at the last saved time.
+    pub fn last(&self, name: &str) -> Result<Summary> {
+        Ok(self.series(name)?[self.times.len() - 1])
+    }
+}
+
+/// A report, and every path's values at the saved times.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Solution<T> {
+    pub times: Vec<f64>,
+    /// Of shape (times, paths, states). With a sweep, the paths of each group follow those of the one before. A path
+    /// that has failed is NaN.
+    pub states: Array3<T>,
+    /// Of shape (times, paths, observables).
+    pub observables: Array3<T>,
+    pub report: Report,
+}
+
+impl<T> Solution<T> {
+    /// The states at the last saved time, one row for each path.
+    pub fn last(&self) -> ArrayView2<'_, T> {
+        self.states.index_axis(Axis(0), self.times.len() - 1)
+    }
+}
+
+/// When and why a path stopped being finite.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Its position among the paths of all groups.
+    pub path: u64,
+    /// The first grid time at which it was not finite.
+    pub time: f64,
+    /// The function or operator that did it, as the language spells it, where that is known.
+    pub operation: Option<&'static str>,
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// A number for people to read, rounded to so many significant digits and with no trailing zeros.
+pub fn readable(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.0$e}", digits.max(1) - 1).parse().ok().filter(|rounded: &f64| rounded.is_finite()).unwrap_or(value);
+    let is_plain = rounded == 0.0 || (1e-4..10f64.powi(digits.max(6) as i32)).contains(&rounded.abs());
+    if is_plain { format!("{}", rounded + 0.0) } else { format!("{rounded:e}") }
+}

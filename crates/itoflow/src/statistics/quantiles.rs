@@ -1,0 +1,183 @@
+//! Quantiles in bounded memory.
+//!
+//! A sketch counts values by their leading bits, dropping as few trailing bits as keeps the occupied buckets within
+//! its capacity. Empty buckets cost nothing, so the resolution goes where the data is: around 1e8 ± 1 as well as over
+//! thirty orders of magnitude. The outcome depends only on the values, not on their order.
+
+use super::QUANTILE_LEVELS;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Quantiles {
+    pub values: [f64; QUANTILE_LEVELS.len()],
+    pub error: f64,
+}
+
+impl Quantiles {
+    /// From an estimate of the value of each rank, with its error bound.
+    fn from_ranks(count: u64, mut ranked: impl FnMut(u64) -> (f64, f64)) -> Self {
+        if count == 0 {
+            return Self { values: [f64::NAN; QUANTILE_LEVELS.len()], error: f64::NAN };
+        }
+        let mut error = 0f64;
+        let values = QUANTILE_LEVELS.map(|level| {
+            let position = level * (count - 1) as f64;
+            let rank = position as u64;
+            let (below, above) = (ranked(rank), ranked((rank + 1).min(count - 1)));
+            error = error.max(below.1).max(above.1);
+            between(below.0, above.0, position - rank as f64)
+        });
+        Self { values, error }
+    }
+
+    /// Of the finite values, which are reordered.
+    pub fn exact(values: &mut [f64]) -> Self {
+        values.sort_unstable_by_key(|&value| if value.is_finite() { key(value) } else { u64::MAX });
+        Self::from_ranks(values.partition_point(|value| value.is_finite()) as u64, |rank| (values[rank as usize], 0.0))
+    }
+}
+
+/// Halving first keeps the difference finite.
+fn between(low: f64, high: f64, fraction: f64) -> f64 {
+    let half = (0.5 * high - 0.5 * low) * fraction;
+    low + half + half
+}
+
+/// An integer with the same order as the value. Both zeros get one key.
+#[inline]
+fn key(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+fn value(key: u64) -> f64 {
+    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    /// The key of one of its values.
+    key: u64,
+    /// Zero for an empty slot. Includes [`MIXED`].
+    count: u64,
+}
+
+/// Set once a bucket holds different values. Until then it is exact, as for a payoff that is often zero.
+const MIXED: u64 = 1 << 63;
+
+impl Bucket {
+    #[inline]
+    fn absorb(&mut self, other: Bucket) {
+        let mixed = if self.key == other.key { other.count & MIXED } else { MIXED };
+        self.count = (self.count + (other.count & !MIXED)) | mixed;
+    }
+}
+
+/// A hash table of buckets with linear probing.
+pub(crate) struct Sketch {
+    slots: Vec<Bucket>,
+    occupied: usize,
+    dropped_bits: u32,
+    capacity: usize,
+}
+
+impl Sketch {
+    /// It takes up to 64 bytes for each unit of capacity, and is exact for up to that many distinct values.
+    pub fn new(capacity: usize) -> Self {
+        Self { slots: Vec::new(), occupied: 0, dropped_bits: 0, capacity }
+    }
+
+    /// Counts the finite values.
+    pub fn extend(&mut self, values: &[f64]) {
+        self.add(values.iter().filter(|value| value.is_finite()).map(|&value| Bucket { key: key(value), count: 1 }));
+    }
+
+    pub fn merge(mut self, mut other: Self) -> Self {
+        if other.dropped_bits > self.dropped_bits {
+            std::mem::swap(&mut self, &mut other);
+        }
+        self.add(other.slots.into_iter().filter(|bucket| bucket.count > 0));
+        self
+    }
+
+    fn add(&mut self, mut buckets: impl Iterator<Item = Bucket>) {
+        while !self.add_while_there_is_room(&mut buckets) {
+            let kept = if self.occupied > self.capacity { self.coarsened() } else { self.take_buckets() };
+            self.slots.resize((self.slots.capacity() * 4).clamp(1024, 4 * self.capacity), Bucket::default());
+            self.add_while_there_is_room(&mut kept.into_iter());
+        }
+    }
+
+    /// Returns whether all were added.
+    #[inline]
+    fn add_while_there_is_room(&mut self, buckets: &mut impl Iterator<Item = Bucket>) -> bool {
+        let (slots, dropped) = (&mut self.slots[..], self.dropped_bits);
+        if slots.is_empty() {
+            return false;
+        }
+        let (mask, unused_bits) = (slots.len() - 1, 64 - slots.len().ilog2());
+        for bucket in buckets {
+            // Multiplying by the golden ratio spreads consecutive buckets with hardly a collision.
+            let mut at = ((bucket.key >> dropped).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> unused_bits) as usize;
+            while (slots[at].key ^ bucket.key) >> dropped != 0 && slots[at].count != 0 {
+                at = (at + 1) & mask;
+            }
+            if slots[at].count != 0 {
+                slots[at].absorb(bucket);
+                continue;
+            }
+            slots[at] = bucket;
+            self.occupied += 1;
+            if 2 * self.occupied > mask {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn take_buckets(&mut self) -> Vec<Bucket> {
+        self.occupied = 0;
+        self.slots.drain(..).filter(|bucket| bucket.count > 0).collect()
+    }
+
+    /// Takes the buckets out in order, having dropped just enough bits to fit the capacity.
+    fn coarsened(&mut self) -> Vec<Bucket> {
+        let mut buckets = self.take_buckets();
+        buckets.sort_unstable_by_key(|bucket| bucket.key);
+        let mut joined_by_dropping = [0; 64];
+        buckets.windows(2).for_each(|pair| joined_by_dropping[(pair[0].key ^ pair[1].key).ilog2() as usize] += 1);
+        let mut count = buckets.len();
+        while count > self.capacity {
+            count -= joined_by_dropping[self.dropped_bits as usize];
+            self.dropped_bits += 1;
+        }
+        buckets.dedup_by(|later, kept| {
+            let same = (later.key ^ kept.key) >> self.dropped_bits == 0;
+            if same {
+                kept.absorb(*later);
+            }
+            same
+        });
+        buckets
+    }
+
+    /// `min` and `max` are those of the values counted.
+    pub fn quantiles(mut self, (min, max): (f64, f64)) -> Quantiles {
+        let buckets = self.coarsened();
+        let running = |total: &mut u64, bucket: &Bucket| {
+            *total += bucket.count & !MIXED;
+            Some(*total)
+        };
+        let ends: Vec<u64> = buckets.iter().scan(0, running).collect();
+        let dropped = (1 << self.dropped_bits) - 1;
+        Quantiles::from_ranks(ends.last().copied().unwrap_or(0), |rank| {
+            let index = ends.partition_point(|&end| end <= rank);
+            let Bucket { key, count } = buckets[index];
+            if count & MIXED == 0 {
+                return (value(key), 0.0);
+            }
+            let (low, high) = (value(key & !dropped).max(min), value(key | dropped).min(max));
+            let from_top = ((ends[index] - rank) as f64 - 0.5) / (count & !MIXED) as f64;
+            (between(low, high, 1.0 - from_top), high - low)
+        })
+    }
+}

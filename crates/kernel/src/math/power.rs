@@ -1,0 +1,75 @@
+//! `x^y`. An error in `log x` is multiplied by up to 745 here, so the logarithm is carried in two floats.
+
+use super::exponential::{exp_of_sum, ln_2, split, with_log_limits};
+use super::{coefficients, exact_ordered_sum, exact_product, polynomial, split_constant};
+use crate::lane::Lane;
+
+/// A number as the sum of a float and a much smaller one.
+type Double<'a> = (Lane<'a>, Lane<'a>);
+
+fn multiply<'a>(a: Double<'a>, b: Double<'a>) -> Double<'a> {
+    let (high, low) = exact_product(a.0, b.0);
+    (high, a.0.mul_add(b.1, a.1.mul_add(b.0, low)))
+}
+
+fn double_log(x: Lane) -> Double {
+    let constant = |[high, low]: [f64; 2]| (x.with(high), x.with(low));
+    let (exponent, f) = split(x);
+    let divisor = exact_ordered_sum(x.with(2.0), f);
+    let inverse = 1.0 / divisor.0;
+    let s = f * inverse;
+    let s = (s, f.sub_mul(s, divisor.0).sub_mul(s, divisor.1) * inverse);
+    let square = multiply(s, s);
+    let [two_thirds, its_error] = split_constant(x.precision(), [2.0 / 3.0, 3.700743415417188e-17]);
+    let rest = polynomial(square.0, &coefficients::LOG_FINE).mul_add(square.0, its_error);
+    let cubic = multiply(multiply(square, s), exact_ordered_sum(x.with(two_thirds), rest));
+    let octaves = multiply((exponent, x.with(0.0)), constant(ln_2(x.precision())));
+    let fraction = exact_ordered_sum(s.0 + s.0, cubic.0);
+    let (high, low) = exact_ordered_sum(octaves.0, fraction.0);
+    exact_ordered_sum(high, low + (s.1.mul_add(2.0, cubic.1 + fraction.1) + octaves.1))
+}
+
+/// `x^y`, with the special cases of C's `pow`.
+pub(crate) fn pow<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
+    let size = x.abs();
+    let log = double_log(size);
+    let (high, low) = exact_product(with_log_limits(size, log.0), y);
+    let tail = high.abs().less(1000.0).choose(log.1.mul_add(y, low), 0.0);
+    let magnitude = size.equal(1.0).choose(1.0, exp_of_sum(high, Some(tail)));
+
+    let is_whole = y.floor().equal(y);
+    let odd_sign = (y * 0.5).floor().equal(y * 0.5).choose(0.0, -0.0);
+    let whole_power = magnitude | (x & odd_sign);
+    let finite_negative = x.greater(f64::NEG_INFINITY).choose(f64::NAN, magnitude);
+    y.equal(0.0).choose(1.0, is_whole.choose(whole_power, x.less(0.0).choose(finite_negative, magnitude)))
+}
+
+/// `x^y` by multiplication and square roots, for the exponents where that is faster and as accurate.
+pub(crate) fn fixed_power(x: Lane, y: f64) -> Option<Lane> {
+    let magnitude = match y.abs() {
+        0.5 => x.sqrt(),
+        1.0 => x,
+        1.5 => x * x.sqrt(),
+        2.0 => x * x,
+        3.0 => x * x * x,
+        4.0 if y > 0.0 => (x * x) * (x * x),
+        n if n.fract() == 0.0 && (4.0..=64.0).contains(&n) => {
+            // The reciprocal comes first, so that nothing overflows on the way to a small result.
+            let inverse = 1.0 / x;
+            let base = if y > 0.0 { (x, x.with(0.0)) } else { (inverse, x.with(1.0).sub_mul(inverse, x) * inverse) };
+            let (high, low) = whole_power(base, n as u32);
+            return Some(low.abs().less(high.abs()).choose(high + low, high));
+        }
+        _ => return None,
+    };
+    Some(if y < 0.0 { 1.0 / magnitude } else { magnitude })
+}
+
+fn whole_power(base: Double, n: u32) -> Double {
+    if n == 1 {
+        return base;
+    }
+    let root = whole_power(base, n / 2);
+    let square = multiply(root, root);
+    if n % 2 == 1 { multiply(square, base) } else { square }
+}

@@ -1,0 +1,177 @@
+//! The portable back end: interprets a tape one instruction at a time over a whole tile, on whatever SIMD the
+//! processor has.
+
+use std::marker::PhantomData;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use crate::tape::{Comparison, Instruction, Primitive, Shape, Source, Tape};
+use crate::{Call, Real, Row, TILE, Workspace};
+
+/// An instruction whose operands and result are numbered rows of the workspace.
+#[derive(Clone, Copy)]
+pub struct Step {
+    op: Primitive,
+    operands: [usize; 4],
+    result: usize,
+}
+
+pub(crate) struct Interpreter<T> {
+    level: Level,
+    shape: Shape,
+    rows: usize,
+    /// Reads that do not change during a call.
+    once: Vec<Step>,
+    body: Vec<Step>,
+    next_states: Vec<usize>,
+    outputs: Vec<usize>,
+    precision: PhantomData<T>,
+}
+
+/// So many unchanging values keep a row to themselves. The rest are read again where they are needed.
+const RESIDENT_ROWS: usize = 256;
+
+impl<T: Real> Interpreter<T> {
+    pub fn new(tape: &Tape) -> Self {
+        let mut last_use = vec![0; tape.instructions.len()];
+        for (position, instruction) in tape.instructions.iter().enumerate() {
+            instruction.operands().iter().for_each(|&operand| last_use[operand as usize] = position);
+        }
+        tape.next_states.iter().chain(&tape.outputs).for_each(|&result| last_use[result as usize] = usize::MAX);
+
+        let (mut once, mut body, mut free) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut row_of, mut rows) = (Vec::<usize>::new(), 0);
+        for (position, instruction @ Instruction { op, slots }) in tape.instructions.iter().enumerate() {
+            for &operand in instruction.operands() {
+                if last_use[operand as usize] == position {
+                    last_use[operand as usize] = usize::MAX;
+                    free.push(row_of[operand as usize]);
+                }
+            }
+            let unchanging = matches!(op, Primitive::Read(Source::Literal(_) | Source::Constant(_) | Source::Column(_)));
+            let resident = unchanging && once.len() < RESIDENT_ROWS;
+            let result = if resident { None } else { free.pop() }.unwrap_or(rows);
+            rows = rows.max(result + 1);
+            row_of.push(result);
+            let step = Step { op: *op, operands: slots.map(|slot| row_of[slot as usize]), result };
+            if resident {
+                last_use[position] = usize::MAX;
+                once.push(step);
+            } else {
+                body.push(step);
+            }
+        }
+        let rows_of = |values: &[u32]| values.iter().map(|&value| row_of[value as usize]).collect();
+        let (next_states, outputs) = (rows_of(&tape.next_states), rows_of(&tape.outputs));
+        Self { level: Level::new(), shape: tape.shape, rows, once, body, next_states, outputs, precision: PhantomData }
+    }
+
+    pub fn run(&self, mut call: Call<T>, workspace: &mut Workspace<T>) {
+        assert!(call.fits(self.shape), "the call's memory is too small for the kernel");
+        let rows = workspace.registers(self.rows);
+        dispatch!(self.level, simd => self.run_with(simd, &mut call, rows));
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd>(&self, simd: S, call: &mut Call<T>, rows: &mut [Row<T>]) {
+        let shape = self.shape;
+        for iteration in 0..call.iterations {
+            for step in self.once.iter().take(if iteration == 0 { RESIDENT_ROWS } else { 0 }).chain(&self.body) {
+                let Primitive::Read(source) = step.op else {
+                    T::interpret(simd, step, rows);
+                    continue;
+                };
+                let row = &mut rows[step.result];
+                match source {
+                    Source::Literal(bits) => row.fill(T::from_lane_bits(bits)),
+                    Source::Constant(index) => row.fill(call.constants[index as usize]),
+                    Source::PerStep(index) => row.fill(call.per_step[iteration * shape.per_step + index as usize]),
+                    Source::Column(index) => *row = call.columns[index as usize],
+                    Source::State(index) => *row = call.states[index as usize],
+                    Source::Stream(index) => *row = call.stream[iteration * shape.stream + index as usize],
+                }
+            }
+            for (state, &row) in call.states.iter_mut().zip(&self.next_states) {
+                *state = rows[row];
+            }
+            for (output, &row) in call.outputs[iteration * shape.outputs..].iter_mut().zip(&self.outputs) {
+                *output = rows[row];
+            }
+        }
+    }
+}
+
+/// The arithmetic of one float type.
+pub trait Interpret: Sized {
+    fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]);
+}
+
+macro_rules! interpret {
+    ($float:ty, $floats:ident, $integers:ident, |$x:ident, $y:ident| $low:expr, $high:expr) => {
+        impl Interpret for $float {
+            #[inline(always)]
+            fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]) {
+                let width = S::$floats::LEN;
+                // The result may share a row with an operand, so each vector is loaded before it is stored.
+                macro_rules! each {
+                    (|$a:pat_param, $b:pat_param, $c:pat_param, $d:pat_param| $result:expr) => {
+                        for at in (0..TILE / width).map(|vector| vector * width) {
+                            let $a = S::$floats::from_slice(simd, &rows[step.operands[0]][at..at + width]);
+                            let $b = S::$floats::from_slice(simd, &rows[step.operands[1]][at..at + width]);
+                            let $c = S::$floats::from_slice(simd, &rows[step.operands[2]][at..at + width]);
+                            let $d = S::$floats::from_slice(simd, &rows[step.operands[3]][at..at + width]);
+                            let result: S::$floats = $result;
+                            result.store_slice(&mut rows[step.result][at..at + width]);
+                        }
+                    };
+                }
+                macro_rules! bits {
+                    (|$a:pat_param, $b:pat_param| $result:expr) => {
+                        each!(|a, b, _, _| {
+                            let ($a, $b): (S::$integers, S::$integers) = (a.bitcast(), b.bitcast());
+                            let result: S::$integers = $result;
+                            result.bitcast()
+                        })
+                    };
+                }
+                assert!(step.result < rows.len() && step.operands.iter().all(|&row| row < rows.len()));
+                match step.op {
+                    Primitive::Add => each!(|a, b, _, _| a + b),
+                    Primitive::Sub => each!(|a, b, _, _| a - b),
+                    Primitive::Mul => each!(|a, b, _, _| a * b),
+                    Primitive::Div => each!(|a, b, _, _| a / b),
+                    Primitive::Sqrt => each!(|a, _, _, _| a.sqrt()),
+                    Primitive::Floor => each!(|a, _, _, _| a.floor()),
+                    Primitive::MulAdd { negate_product, negate_addend } => match (negate_product, negate_addend) {
+                        (false, false) => each!(|a, b, c, _| a.mul_add_precise(b, c)),
+                        (false, true) => each!(|a, b, c, _| a.mul_add_precise(b, -c)),
+                        (true, false) => each!(|a, b, c, _| (-a).mul_add_precise(b, c)),
+                        (true, true) => each!(|a, b, c, _| (-a).mul_add_precise(b, -c)),
+                    },
+                    Primitive::Min => each!(|a, b, _, _| a.simd_lt(b).select(a, b)),
+                    Primitive::Max => each!(|a, b, _, _| a.simd_gt(b).select(a, b)),
+                    Primitive::Choose(Comparison::Less) => each!(|a, b, c, d| a.simd_lt(b).select(c, d)),
+                    Primitive::Choose(Comparison::LessEqual) => each!(|a, b, c, d| a.simd_le(b).select(c, d)),
+                    Primitive::Choose(Comparison::Equal) => each!(|a, b, c, d| a.simd_eq(b).select(c, d)),
+                    Primitive::And => bits!(|a, b| a & b),
+                    Primitive::Or => bits!(|a, b| a | b),
+                    Primitive::Xor => bits!(|a, b| a ^ b),
+                    Primitive::IntAdd => bits!(|a, b| a + b),
+                    Primitive::IntSub => bits!(|a, b| a - b),
+                    Primitive::ShiftLeft(count) => bits!(|a, _| a << u32::from(count)),
+                    Primitive::ShiftRight(count) => bits!(|a, _| a >> u32::from(count)),
+                    Primitive::MulLow => bits!(|$x, $y| $low),
+                    Primitive::MulHigh => bits!(|$x, $y| $high),
+                    Primitive::Read(_) | Primitive::Scale => unreachable!("not arithmetic of this back end"),
+                }
+            }
+        }
+    };
+}
+
+const WORD: u64 = u32::MAX as u64;
+interpret!(f64, f64s, u64s, |a, b| (a & WORD) * (b & WORD), ((a & WORD) * (b & WORD)) >> 32);
+interpret!(f32, f32s, u32s, |a, b| a * b, {
+    let (first, second) = a.widening_mul(b);
+    (first >> 32).narrow(second >> 32)
+});

@@ -1,0 +1,116 @@
+//! The x86-64 JIT, for AVX-512 and AVX2.
+//!
+//! [`select`] picks instructions for a few interleaved vectors of paths, [`schedule`] orders them, [`allocate`] gives
+//! them registers and [`assembler`] encodes them. This file runs the result.
+
+mod allocate;
+mod assembler;
+#[rustfmt::skip]
+mod opcodes;
+mod schedule;
+mod select;
+
+use memmap2::{Mmap, MmapMut};
+
+use crate::tape::{Shape, Tape};
+use crate::{Backend, Call, KernelError, Precision, Real, Row, TILE, Target, Workspace};
+
+#[derive(Clone, Copy)]
+struct Machine {
+    avx512: bool,
+    precision: Precision,
+}
+
+impl Machine {
+    fn vector_bytes(self) -> usize {
+        if self.avx512 { 64 } else { 32 }
+    }
+
+    fn row_bytes(self) -> usize {
+        TILE * self.precision.bytes()
+    }
+
+    fn lanes(self) -> usize {
+        self.vector_bytes() / self.precision.bytes()
+    }
+
+    /// The registers that hold values. The one after them is scratch.
+    fn registers(self) -> usize {
+        if self.avx512 { 31 } else { 15 }
+    }
+}
+
+/// The memory that generated code can address. Its argument is an array of these pointers, in this order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Area {
+    Literals,
+    Constants,
+    PerStep,
+    Columns,
+    States,
+    Stream,
+    Outputs,
+    Spills,
+}
+
+const AREAS: usize = Area::Spills as usize + 1;
+
+pub(crate) struct Function<T> {
+    code: Mmap,
+    literals: Vec<T>,
+    shape: Shape,
+    /// How many lanes one run of the code covers. It divides [`TILE`].
+    lanes: usize,
+    spill_rows: usize,
+}
+
+impl<T: Real> Function<T> {
+    pub fn new(tape: &Tape, target: Target) -> Result<Self, KernelError> {
+        assert!(target.backend.is_available() && tape.precision == T::PRECISION);
+        let machine = Machine { avx512: target.backend == Backend::Avx512, precision: tape.precision };
+        let copies = schedule::interleaving(&select::select(tape, machine, 1), machine, target.lanes);
+        let code = select::select(tape, machine, copies);
+        let order = schedule::schedule(&code, machine);
+        let failed = |error: &dyn std::error::Error| KernelError::Codegen(error.to_string());
+        let output = allocate::generate(&code, &order, tape.shape, machine).map_err(|error| failed(&error))?;
+        let mut memory = MmapMut::map_anon(output.bytes.len()).map_err(|error| failed(&error))?;
+        memory.copy_from_slice(&output.bytes);
+        Ok(Self {
+            code: memory.make_exec().map_err(|error| failed(&error))?,
+            literals: output.literals.into_iter().map(T::from_lane_bits).collect(),
+            shape: tape.shape,
+            lanes: copies * machine.lanes(),
+            spill_rows: output.spill_bytes.div_ceil(size_of::<Row<T>>()),
+        })
+    }
+
+    #[allow(unsafe_code)]
+    pub fn run(&self, call: Call<T>, workspace: &mut Workspace<T>) {
+        assert!(call.fits(self.shape), "the call's memory is too small for the kernel");
+        if call.iterations == 0 {
+            return;
+        }
+        type Entry<T> = unsafe extern "sysv64" fn(areas: *const [*const T; AREAS], iterations: usize);
+        // SAFETY: the mapping is executable and starts with a function that follows this convention.
+        let entry: Entry<T> = unsafe { std::mem::transmute(self.code.as_ptr()) };
+        let spills = workspace.registers(self.spill_rows).as_mut_ptr();
+        let (states, outputs) = (call.states.as_mut_ptr(), call.outputs.as_mut_ptr());
+        for first in (0..call.lanes).step_by(self.lanes) {
+            let lanes = |rows: *const Row<T>| rows.cast::<T>().wrapping_add(first);
+            let areas = [
+                self.literals.as_ptr(),
+                call.constants.as_ptr(),
+                call.per_step.as_ptr(),
+                lanes(call.columns.as_ptr()),
+                lanes(states),
+                lanes(call.stream.as_ptr()),
+                lanes(outputs),
+                spills.cast(),
+            ];
+            // SAFETY: `new` checked that the processor has the instructions. The code touches only the rows counted
+            // in `shape`, which `fits` checked, in lanes `first..first + self.lanes`, which are inside a row. It
+            // writes only to states, outputs and spills, whose pointers come from exclusive borrows.
+            unsafe { entry(&areas, call.iterations) };
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Instruction selection: repeats a tape for several vectors of paths, in x86's own operations.
+
+use rustc_hash::FxHashMap;
+
+use super::Machine;
+use crate::Precision;
+use crate::tape::{Primitive, Source, Tape};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Op {
+    /// A value in memory, for the vector with this number.
+    Read(Source, u8),
+    Same(Primitive),
+    /// Any function of three bits, given by its truth table.
+    Logic(u8),
+    /// The 64-bit products of the even 32-bit words.
+    MulEven,
+    /// Moves each odd word down to the even place, and clears the odd one.
+    OddDown,
+    /// The even words of two vectors, as `a0 a2 b0 b2`.
+    GatherEven,
+    /// Swaps the middle two of every four words.
+    SwapMiddle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Instruction {
+    pub op: Op,
+    slots: [usize; 4],
+}
+
+impl Instruction {
+    pub fn operands(&self) -> &[usize] {
+        &self.slots[..match self.op {
+            Op::Read(..) => 0,
+            Op::Same(primitive) => primitive.arity(),
+            Op::OddDown | Op::SwapMiddle => 1,
+            Op::MulEven | Op::GatherEven => 2,
+            Op::Logic(_) => 3,
+        }]
+    }
+
+    pub fn is_read(&self) -> bool {
+        matches!(self.op, Op::Read(..))
+    }
+}
+
+/// A value that leaves the loop body.
+#[derive(Clone, Copy)]
+pub(super) struct Result {
+    pub value: usize,
+    /// The number of the state or output.
+    pub row: u32,
+    pub copy: u8,
+}
+
+#[derive(Default)]
+pub(super) struct Code {
+    pub instructions: Vec<Instruction>,
+    /// Whether each value can change from one iteration to the next.
+    pub varies: Vec<bool>,
+    pub next_states: Vec<Result>,
+    pub outputs: Vec<Result>,
+    known: FxHashMap<Instruction, usize>,
+}
+
+/// x86 multiplies only the even 32-bit words, so f32 lanes stay split in two vectors from one Philox round to the next.
+#[derive(Clone, Copy)]
+enum Words {
+    Packed(usize),
+    Split { even: usize, odd: usize },
+}
+
+/// Work that is the same for every copy is shared among them, because equal instructions are merged.
+pub(super) fn select(tape: &Tape, machine: Machine, copies: usize) -> Code {
+    let mut code = Code::default();
+    let mut values: Vec<Words> = Vec::with_capacity(tape.instructions.len() * copies);
+    for instruction in &tape.instructions {
+        for copy in 0..copies {
+            let operand = |position: usize| values[instruction.slots[position] as usize * copies + copy];
+            values.push(code.translate(instruction.op, operand, copy as u8, machine.precision));
+        }
+    }
+    let mut results = |roots: &[u32]| -> Vec<Result> {
+        let result = |index: usize| {
+            let (row, copy) = (index / copies, index % copies);
+            Result { value: code.packed(values[roots[row] as usize * copies + copy]), row: row as u32, copy: copy as u8 }
+        };
+        (0..roots.len() * copies).map(result).collect()
+    };
+    let (mut next_states, mut outputs) = (results(&tape.next_states), results(&tape.outputs));
+    next_states.retain(|next| code.instructions[next.value].op != Op::Read(Source::State(next.row), next.copy));
+    // A state that is handed on as it is gets copied first, since its own memory is about to change.
+    for result in next_states.iter_mut().chain(&mut outputs) {
+        if matches!(code.instructions[result.value].op, Op::Read(Source::State(_), _)) {
+            result.value = code.add(Op::Same(Primitive::Or), &[result.value; 2]);
+        }
+    }
+    (code.next_states, code.outputs) = (next_states, outputs);
+    if machine.avx512 {
+        code.fuse_logic();
+    }
+    code
+}
+
+impl Code {
+    pub fn results(&self) -> impl Iterator<Item = &Result> {
+        self.next_states.iter().chain(&self.outputs)
+    }
+
+    pub fn read(&self, source: Source, copy: u8) -> Option<usize> {
+        self.known.get(&Instruction { op: Op::Read(source, copy), slots: [0; 4] }).copied()
+    }
+
+    /// Whether the states are few enough to stay in registers from one iteration to the next.
+    pub fn carries_states(&self, machine: Machine) -> bool {
+        self.next_states.len() <= machine.registers().div_ceil(2)
+    }
+
+    /// How often each value is used. Dead values have zero.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.instructions.len()];
+        self.results().for_each(|result| uses[result.value] += 1);
+        for (value, instruction) in self.instructions.iter().enumerate().rev() {
+            if uses[value] > 0 {
+                instruction.operands().iter().for_each(|&operand| uses[operand] += 1);
+            }
+        }
+        uses
+    }
+
+    fn add(&mut self, op: Op, operands: &[usize]) -> usize {
+        let mut slots = [0; 4];
+        slots[..operands.len()].copy_from_slice(operands);
+        *self.known.entry(Instruction { op, slots }).or_insert_with_key(|&instruction| {
+            let fresh = matches!(op, Op::Read(Source::PerStep(_) | Source::State(_) | Source::Stream(_), _));
+            self.varies.push(fresh || operands.iter().any(|&operand| self.varies[operand]));
+            self.instructions.push(instruction);
+            self.instructions.len() - 1
+        })
+    }
+
+    fn translate(&mut self, op: Primitive, operand: impl Fn(usize) -> Words, copy: u8, precision: Precision) -> Words {
+        let is_split = |position| matches!(operand(position), Words::Split { .. });
+        Words::Packed(match op {
+            Primitive::Read(source) => self.add(Op::Read(source, if is_shared(source) { 0 } else { copy }), &[]),
+            Primitive::MulLow | Primitive::MulHigh => {
+                let (a, b) = (self.split(operand(0)), self.split(operand(1)));
+                let [even, odd] = [0, 1].map(|half| {
+                    let product = self.add(Op::MulEven, &[a[half], b[half]]);
+                    if op == Primitive::MulHigh { self.add(Op::OddDown, &[product]) } else { product }
+                });
+                return precision.pick(Words::Packed(even), Words::Split { even, odd });
+            }
+            Primitive::Xor if is_split(0) || is_split(1) => {
+                let (a, b) = (self.split(operand(0)), self.split(operand(1)));
+                let [even, odd] = [0, 1].map(|half| self.add(Op::Same(op), &[a[half], b[half]]));
+                return Words::Split { even, odd };
+            }
+            _ => {
+                let operands: [usize; 4] = std::array::from_fn(|k| if k < op.arity() { self.packed(operand(k)) } else { 0 });
+                self.add(Op::Same(op), &operands[..op.arity()])
+            }
+        })
+    }
+
+    fn split(&mut self, words: Words) -> [usize; 2] {
+        match words {
+            Words::Split { even, odd } => [even, odd],
+            Words::Packed(value) => match self.instructions[value].op {
+                Op::Read(source, _) if is_shared(source) => [value; 2],
+                _ => [value, self.add(Op::OddDown, &[value])],
+            },
+        }
+    }
+
+    fn packed(&mut self, words: Words) -> usize {
+        match words {
+            Words::Packed(value) => value,
+            Words::Split { even, odd } => {
+                let gathered = self.add(Op::GatherEven, &[even, odd]);
+                self.add(Op::SwapMiddle, &[gathered])
+            }
+        }
+    }
+
+    /// Merges pairs of bitwise operations into one `vpternlog`.
+    fn fuse_logic(&mut self) {
+        let uses = self.use_counts();
+        let bitwise = |instruction: Instruction| -> Option<fn(u8, u8) -> u8> {
+            match instruction.op {
+                Op::Same(Primitive::And) => Some(|a, b| a & b),
+                Op::Same(Primitive::Or) => Some(|a, b| a | b),
+                Op::Same(Primitive::Xor) => Some(|a, b| a ^ b),
+                _ => None,
+            }
+        };
+        for value in 0..self.instructions.len() {
+            let Some(outer) = bitwise(self.instructions[value]) else { continue };
+            let [first, second, ..] = self.instructions[value].slots;
+            for (fused, other) in [(first, second), (second, first)] {
+                if let Some(inner) = bitwise(self.instructions[fused])
+                    && uses[fused] == 1
+                    && self.varies[fused] == self.varies[value]
+                {
+                    let [a, b, ..] = self.instructions[fused].slots;
+                    let table = outer(inner(TRUTH[0], TRUTH[1]), TRUTH[2]);
+                    self.instructions[value] = Instruction { op: Op::Logic(table), slots: [a, b, other, 0] };
+                    break;
+                }
+            }
+        }
+    }
+}
+
+/// The truth table of each of `vpternlog`'s operands on its own.
+const TRUTH: [u8; 3] = [0xF0, 0xCC, 0xAA];
+
+/// The table of the same function when operand `order[k]` is passed in place `k`.
+pub(super) fn reorder_table(table: u8, order: [usize; 3]) -> u8 {
+    (0..8).fold(0, |reordered, row| {
+        let original: u8 = (0..3).map(|place| ((row >> (2 - place)) & 1) << (2 - order[place])).sum();
+        reordered | ((table >> original) & 1) << row
+    })
+}
+
+pub(super) fn is_shared(source: Source) -> bool {
+    matches!(source, Source::Literal(_) | Source::Constant(_) | Source::PerStep(_))
+}
