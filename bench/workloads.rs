@@ -16,7 +16,12 @@ fn time<T: Real>(text: &str, settings: &[String]) -> Result<()> {
     for _ in 0..RUNS {
         let began = Instant::now();
         let model = Model::parse(text)?;
-        let mut run = model.simulate_as::<T>().paths(paths).steps(parse_count(steps)?).to(parse_number(to)?).method(method.parse()?);
+        let mut run = model
+            .simulate_as::<T>()
+            .paths(paths)
+            .steps(parse_count(steps)?)
+            .to(parse_number(to)?)
+            .method(method.parse()?);
         if let [parameter, low, high] = spread {
             let (low, high) = (parse_number(low)?, parse_number(high)?);
             run = run.set_per_path(parameter, (0..paths).map(|k| low + (high - low) * k as f64 / (paths - 1) as f64));

@@ -49,6 +49,7 @@ def exp_tail(r: mp.mpf) -> mp.mpf:
 
 ZERO, HALF_LN2 = mp.mpf(0), mp.log(2) / 2 * 1.0001
 S2, QUARTER, HALF = (3 - 2 * mp.sqrt(2)) ** 2, (mp.pi / 4 * 1.02) ** 2, (mp.pi / 2 * 1.01) ** 2
+ROOT = mp.sqrt(2 * mp.log(2))
 SIN = of_square(lambda r: (mp.sin(r) - r) / r**3)
 FITS = [
     Fit("EXP", "exp(r) = 1 + r + r² P(r), |r| ≤ ½ ln 2", exp_tail, lambda r: r * r / mp.exp(r), -HALF_LN2, HALF_LN2, (10, 4)),
@@ -58,9 +59,10 @@ FITS = [
     Fit("SIN", "sin(r) = r + r³ P(r²), |r| ≤ π/2", SIN, of_square(lambda r: r**3 / mp.sin(r)), ZERO, HALF, (8, 4)),
     Fit("TAN", "tan(r) = r + r³ P(r²), |r| ≤ π/4", of_square(lambda r: (mp.tan(r) - r) / r**3), of_square(lambda r: r**3 / mp.tan(r)), ZERO, QUARTER, (15, 7)),
     Fit("ATAN", "atan(q) = q + q³ P(q²), |q| ≤ 1", of_square(lambda q: (mp.atan(q) - q) / q**3), of_square(lambda q: q**3 / mp.atan(q)), ZERO, mp.mpf(1), (20, 8)),
-    Fit("NOISE_LOG", "-2 log(1 + f) = f P(f), √½ ≤ 1 + f ≤ √2", lambda f: -2 * mp.log1p(f) / f, lambda f: f / (2 * mp.log1p(f)), mp.sqrt(0.5) - 1, mp.sqrt(2) - 1, (11, 8)),
-    Fit("NOISE_SIN", "sin(πa) = a P(a²), |a| ≤ ½", of_square(lambda a: mp.sinpi(a) / a), mp.sqrt, ZERO, mp.mpf(0.25), (6, 4)),
-    Fit("NOISE_COS", "cos(πa) = P(a²), |a| ≤ ½", of_square(mp.cospi), lambda _: mp.mpf(1), ZERO, mp.mpf(0.25), (6, 5)),
+    Fit("NOISE_LOG", "-log2(1 + f) = f P(f), -½ ≤ f ≤ 0", lambda f: -mp.log(1 + f, 2) / f, lambda f: f / mp.log(1 + f, 2), mp.mpf(-0.5), ZERO, (10, 8)),
+    Fit("NOISE_ROOT", "1/√e = P(e), ¾ ≤ e ≤ 27/32", lambda e: 1 / mp.sqrt(e), mp.sqrt, mp.mpf(0.75), mp.mpf(27 / 32), (5, 4)),
+    Fit("NOISE_SIN", "√(2 ln 2) sin(πa) = a P(a²), |a| ≤ ½", of_square(lambda a: ROOT * mp.sinpi(a) / a), mp.sqrt, ZERO, mp.mpf(0.25), (5, 4)),
+    Fit("NOISE_COS", "√(2 ln 2) cos(πa) = P(a²), |a| ≤ ½", of_square(lambda a: ROOT * mp.cospi(a)), lambda _: mp.mpf(1), ZERO, mp.mpf(0.25), (6, 5)),
 ]  # fmt: skip
 
 
@@ -76,7 +78,9 @@ def main() -> None:
     with mp.workprec(64 * words + 64):
         bits = int(mp.ldexp(2 / mp.pi, 64 * words))
     digits = ", ".join(f"0x{bits >> 64 * k & (2**64 - 1):016x}" for k in reversed(range(words)))
-    print(f"\n/// The binary digits of 2/π after the point.\npub(crate) const TWO_OVER_PI: [u64; {words}] = [{digits}];")
+    print(
+        f"\n/// The binary digits of 2/π after the point.\npub(crate) const TWO_OVER_PI: [u64; {words}] = [{digits}];"
+    )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,11 @@ impl SimulationFlags {
     }
 
     /// `simulation` with every flag that was given.
-    pub fn apply<'a, T: Real>(&self, simulation: Simulation<'a, T>, start: Option<&'a StartFile<T>>) -> Result<Simulation<'a, T>> {
+    pub fn apply<'a, T: Real>(
+        &self,
+        simulation: Simulation<'a, T>,
+        start: Option<&'a StartFile<T>>,
+    ) -> Result<Simulation<'a, T>> {
         let grid = self.grid.as_deref().map(read_grid).transpose()?;
         let mut run = simulation.seed(self.seed);
         run = self.to.into_iter().fold(run, Simulation::to);
@@ -98,7 +102,9 @@ fn read_grid(argument: &str) -> Result<Grid> {
 }
 
 fn split_assignment<'a>(text: &'a str, example: &str) -> Result<(String, &'a str)> {
-    let (name, value) = text.split_once('=').ok_or_else(|| Error::input("expected a name, `=` and a value", format!("write {example}")))?;
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| Error::input("expected a name, `=` and a value", format!("write {example}")))?;
     Ok((name.trim().into(), value))
 }
 

@@ -92,7 +92,8 @@ impl<'a, I: Iterator<Item = &'a Summary> + Clone> Serialize for Series<I> {
         map.serialize_entry("kurtosis", &each(|summary| summary.kurtosis))?;
         map.serialize_entry("min", &each(|summary| summary.min))?;
         map.serialize_entry("max", &each(|summary| summary.max))?;
-        let quantile = |(index, level): (usize, &f64)| (*level, List(self.0.clone().map(move |summary| summary.quantiles[index])));
+        let quantile =
+            |(index, level): (usize, &f64)| (*level, List(self.0.clone().map(move |summary| summary.quantiles[index])));
         map.serialize_entry("quantiles", &Object(QUANTILE_LEVELS.iter().enumerate().map(quantile)))?;
         map.serialize_entry("quantile_error", &each(|summary| summary.quantile_error))?;
         map.end()

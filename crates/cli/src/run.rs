@@ -11,7 +11,9 @@ use crate::{Status, json, print, summary, tell};
 
 /// Simulate a model and summarise its paths
 #[derive(Args)]
-#[command(after_help = "Example:\n  itoflow run 'dx = -0.7*x*dt + 1.5*dW; start x = 2' --to 5 --steps 1000 --paths 1e6")]
+#[command(
+    after_help = "Example:\n  itoflow run 'dx = -0.7*x*dt + 1.5*dW; start x = 2' --to 5 --steps 1000 --paths 1e6"
+)]
 pub struct Arguments {
     /// A .sde file, or the equations themselves
     model: String,
@@ -33,7 +35,9 @@ fn run_as<T: Real>(model: &Model, flags: &SimulationFlags) -> Result<Status> {
     let start = flags.read_start::<T>(model)?;
     let report = carry_out(flags.apply(model.simulate_as(), start.as_ref())?, flags)?;
     let warnings = failure_warning(&report).into_iter().collect::<Vec<_>>();
-    print(|out| if flags.json { json::write(out, &json::Run::new(&report, &warnings)) } else { summary::write(out, &report) })?;
+    print(|out| {
+        if flags.json { json::write(out, &json::Run::new(&report, &warnings)) } else { summary::write(out, &report) }
+    })?;
     Ok(conclude(&report, &warnings))
 }
 

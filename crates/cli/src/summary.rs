@@ -19,7 +19,8 @@ struct Entry<'a> {
 }
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let counts = [counted(report.steps, "step"), counted(report.nfe, "evaluation"), counted(report.paths, "path")].join(", ");
+    let counts =
+        [counted(report.steps, "step"), counted(report.nfe, "evaluation"), counted(report.paths, "path")].join(", ");
     let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
     writeln!(out, "{}, {counts}, seed {}, {precision}, {seconds} s\n", report.method, report.seed)?;
 
@@ -27,7 +28,11 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let chosen = (0..shown).map(|k| &report.groups[k * (groups - 1) / (shown - 1).max(1)]);
     let entries = chosen.flat_map(|group| {
         let labels = |time: &f64| group.values.iter().chain([time]).map(|&value| readable(value, 10)).collect();
-        report.times.iter().enumerate().map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
+        report
+            .times
+            .iter()
+            .enumerate()
+            .map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
     });
     let table = Table { report, entries: entries.collect() };
     if report.paths == 1 {
@@ -41,7 +46,12 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(out, "\nThis shows {shown} of {groups} swept values; --json and --out have them all.")?;
     }
     if report.times.len() < report.saved_times {
-        writeln!(out, "\nThis shows {} of {} saved times; --json and --out have them all.", report.times.len(), report.saved_times)?;
+        writeln!(
+            out,
+            "\nThis shows {} of {} saved times; --json and --out have them all.",
+            report.times.len(),
+            report.saved_times
+        )?;
     }
     Ok(())
 }
@@ -53,11 +63,22 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn header(&self, columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-        self.report.swept.iter().cloned().chain(["t".into()]).chain(columns.into_iter().map(|column| column.to_string())).collect()
+        self.report
+            .swept
+            .iter()
+            .cloned()
+            .chain(["t".into()])
+            .chain(columns.into_iter().map(|column| column.to_string()))
+            .collect()
     }
 
     /// One row for each entry and quantity.
-    fn write_long(&self, out: &mut impl Write, columns: &[String], cells: impl Fn(&Summary) -> Vec<String>) -> io::Result<()> {
+    fn write_long(
+        &self,
+        out: &mut impl Write,
+        columns: &[String],
+        cells: impl Fn(&Summary) -> Vec<String>,
+    ) -> io::Result<()> {
         let mut rows = vec![self.header([&[String::new()], columns].concat())];
         for entry in &self.entries {
             for (name, summary) in self.report.names.iter().zip(entry.summaries) {
@@ -72,13 +93,22 @@ impl Table<'_> {
         if self.report.names.len() > MAX_COLUMNS {
             return self.write_long(out, &["value".into()], |summary| vec![value(summary)]);
         }
-        let rows = self.entries.iter().map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect());
-        write_table(out, &[self.header(&self.report.names)].into_iter().chain(rows).collect::<Vec<_>>(), self.report.swept.len() + 1)
+        let rows = self
+            .entries
+            .iter()
+            .map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect());
+        write_table(
+            out,
+            &[self.header(&self.report.names)].into_iter().chain(rows).collect::<Vec<_>>(),
+            self.report.swept.len() + 1,
+        )
     }
 
     fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
         let counts = self.report.failed > 0;
-        let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"].into_iter().chain(counts.then_some("paths"));
+        let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"]
+            .into_iter()
+            .chain(counts.then_some("paths"));
         self.write_long(out, &columns.map(String::from).collect::<Vec<_>>(), |summary| {
             let shape = |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
             let cells = [self.mean(summary), number(summary.var, 5), shape(summary.skewness), shape(summary.kurtosis)];
@@ -88,7 +118,8 @@ impl Table<'_> {
     }
 
     fn write_quantiles(&self, out: &mut impl Write) -> io::Result<()> {
-        let columns: Vec<_> = QUANTILE_LEVELS.iter().map(|level| format!("{:.0}%", 100.0 * level)).chain(["within".into()]).collect();
+        let columns: Vec<_> =
+            QUANTILE_LEVELS.iter().map(|level| format!("{:.0}%", 100.0 * level)).chain(["within".into()]).collect();
         self.write_long(out, &columns, |summary| {
             let bound = if summary.quantile_error == 0.0 { "exact".into() } else { number(summary.quantile_error, 2) };
             summary.quantiles.iter().map(|&value| self.located(value, summary)).chain([bound]).collect()
@@ -118,7 +149,11 @@ impl Table<'_> {
 
     /// The significant digits of `value` that reach `extra` digits into `unit`.
     fn digits(&self, value: f64, unit: f64, extra: usize) -> usize {
-        if unit > 0.0 { ((value.abs().log10().floor() - unit.log10().floor()).max(0.0) as usize + extra).min(17) } else { self.exact_digits() }
+        if unit > 0.0 {
+            ((value.abs().log10().floor() - unit.log10().floor()).max(0.0) as usize + extra).min(17)
+        } else {
+            self.exact_digits()
+        }
     }
 }
 

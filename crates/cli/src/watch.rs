@@ -45,7 +45,10 @@ fn draw_until(finished: &mpsc::Receiver<()>) {
     let (began, mut bar) = (Instant::now(), None);
     while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
         if began.elapsed() > PATIENCE {
-            let style = || ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left").unwrap_or_else(|_| ProgressStyle::default_bar());
+            let style = || {
+                ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")
+                    .unwrap_or_else(|_| ProgressStyle::default_bar())
+            };
             let bar = bar.get_or_insert_with(|| ProgressBar::new(TICKS).with_style(style()));
             bar.set_position((PROGRESS.fraction() * TICKS as f64) as u64);
         }

@@ -158,7 +158,8 @@ impl Builder {
             return Err(ModelError::new(format!("`{name}` would be reported twice"), "rename the observable"));
         }
         let states = parts.states.iter().map(|DraftState { name, equation, start }| {
-            let missing = || ModelError::new(format!("the state `{name}` has no equation"), "call `ode` or `sde` on it");
+            let missing =
+                || ModelError::new(format!("the state `{name}` has no equation"), "call `ode` or `sde` on it");
             let (drift, noise) = equation.ok_or_else(missing)?;
             Ok(State { name: name.clone(), drift, noise, start: *start })
         });
@@ -219,7 +220,10 @@ impl Builder {
     /// Names go into files and figures, so they follow the language's rule whichever way a model is made.
     fn check_name(&self, name: &str) {
         if !is_name(name) || name == "t" {
-            self.reject(format!("{name:?} cannot be a name"), "use letters, digits and _, starting with a letter; `t` is time");
+            self.reject(
+                format!("{name:?} cannot be a name"),
+                "use letters, digits and _, starting with a letter; `t` is time",
+            );
         }
     }
 

@@ -84,7 +84,11 @@ impl<'a> Expr<'a> {
 
     /// The language's `where(self, then, otherwise)`.
     pub fn select(self, then: impl IntoExpr<'a>, otherwise: impl IntoExpr<'a>) -> Self {
-        self.builder.add(Op::Select(self.node, then.into_expr(self.builder).node, otherwise.into_expr(self.builder).node))
+        self.builder.add(Op::Select(
+            self.node,
+            then.into_expr(self.builder).node,
+            otherwise.into_expr(self.builder).node,
+        ))
     }
 
     /// The exact derivative by a state, a parameter, a definition or time. A whole gradient costs one backward pass.

@@ -21,7 +21,11 @@ pub struct Grid {
 #[derive(Clone, Debug)]
 enum Base {
     /// Each time is computed from its index, so the clock cannot drift and the grid takes no memory.
-    Uniform { from: f64, to: f64, steps: u64 },
+    Uniform {
+        from: f64,
+        to: f64,
+        steps: u64,
+    },
     Points(Vec<f64>),
 }
 
@@ -56,7 +60,11 @@ fn rounding(from: f64, to: f64) -> f64 {
 }
 
 fn check_span(from: f64, to: f64) -> Result<()> {
-    require!(((to - from) * MAX_STEPS as f64).is_finite(), "the time span from {from:?} to {to:?} is not usable", "give finite times below 1e298");
+    require!(
+        ((to - from) * MAX_STEPS as f64).is_finite(),
+        "the time span from {from:?} to {to:?} is not usable",
+        "give finite times below 1e298"
+    );
     require!(from != to, "the run starts and ends at t = {from}", "make the end time differ from the start time");
     Ok(())
 }
@@ -66,7 +74,11 @@ impl Grid {
     pub fn uniform(from: f64, to: f64, steps: u64) -> Result<Self> {
         check_span(from, to)?;
         require!(steps > 0, "a run needs at least one step", "ask for 1 step or more");
-        require!(steps <= MAX_STEPS, "the run would take more than the limit of {MAX_STEPS} steps", "take larger steps");
+        require!(
+            steps <= MAX_STEPS,
+            "the run would take more than the limit of {MAX_STEPS} steps",
+            "take larger steps"
+        );
         require!(
             (to - from).abs() / steps as f64 > rounding(from, to),
             "{steps} steps from {from:?} to {to:?} are too small to tell their times apart",
@@ -78,7 +90,11 @@ impl Grid {
     /// The fewest equal steps that are no longer than `dt`, allowing for rounding.
     pub fn with_max_step(from: f64, to: f64, dt: f64) -> Result<Self> {
         check_span(from, to)?;
-        require!(dt.is_finite() && (dt > 0.0 || (dt < 0.0 && to < from)), "the step size {dt} is not usable", "give a positive number");
+        require!(
+            dt.is_finite() && (dt > 0.0 || (dt < 0.0 && to < from)),
+            "the step size {dt} is not usable",
+            "give a positive number"
+        );
         Self::uniform(from, to, ((((to - from).abs() - rounding(from, to)) / dt.abs()).ceil() as u64).max(1))
     }
 
@@ -205,7 +221,10 @@ impl FromStr for Save {
             ("final", _) => Ok(Self::Final),
             (_, Some(stride)) => crate::files::parse_count(stride).map(Self::Every),
             _ => crate::files::parse_list(&text).map(Self::At).map_err(|_| {
-                Error::input(format!("`{text}` does not say when to save"), "write all, every:K or a list of times such as 0.5,1")
+                Error::input(
+                    format!("`{text}` does not say when to save"),
+                    "write all, every:K or a list of times such as 0.5,1",
+                )
             }),
         }
     }
@@ -214,7 +233,10 @@ impl FromStr for Save {
 /// Save points on a particular grid.
 #[derive(Clone, Debug)]
 pub(crate) enum Saves {
-    Every { stride: u64, steps: u64 },
+    Every {
+        stride: u64,
+        steps: u64,
+    },
     /// Each one's index in the grid, and its time as it was asked for.
     Listed(Vec<(u64, f64)>),
 }

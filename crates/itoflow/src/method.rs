@@ -97,7 +97,8 @@ impl Method {
 
 fn runge_kutta<A: Algebra>(tableau: &Tableau, algebra: &mut A, x: &A::Vector) -> Result<A::Vector> {
     let advance = |algebra: &mut A, weights: &[f64], slopes: &[A::Vector]| {
-        let terms = weights.iter().zip(slopes).map(|(&coefficient, vector)| Term { coefficient, scale: Scale::Step, vector });
+        let terms =
+            weights.iter().zip(slopes).map(|(&coefficient, vector)| Term { coefficient, scale: Scale::Step, vector });
         algebra.combine(x, &terms.filter(|term| term.coefficient != 0.0).collect::<Vec<_>>())
     };
     let mut slopes = Vec::with_capacity(tableau.stages.len());
@@ -125,7 +126,10 @@ impl FromStr for Method {
 
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.into_iter().find(|method| method.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::input(format!("unknown method `{name}`"), unknown_name_help(name, "methods", &Self::ALL.map(Self::name)))
+            Error::input(
+                format!("unknown method `{name}`"),
+                unknown_name_help(name, "methods", &Self::ALL.map(Self::name)),
+            )
         })
     }
 }

@@ -85,9 +85,15 @@ impl Model {
         &self.shared.equations
     }
 
-    pub(crate) fn kernels<K: Any + Send + Sync>(&self, key: &KernelKey, compile: impl FnOnce() -> Result<K>) -> Result<Arc<K>> {
+    pub(crate) fn kernels<K: Any + Send + Sync>(
+        &self,
+        key: &KernelKey,
+        compile: impl FnOnce() -> Result<K>,
+    ) -> Result<Arc<K>> {
         let mut cache = self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(found) = cache.iter().filter(|entry| entry.0 == *key).find_map(|entry| entry.1.clone().downcast().ok()) {
+        if let Some(found) =
+            cache.iter().filter(|entry| entry.0 == *key).find_map(|entry| entry.1.clone().downcast().ok())
+        {
             return Ok(found);
         }
         let kernels = Arc::new(compile()?);
@@ -112,6 +118,9 @@ impl FromStr for Model {
 
 impl std::fmt::Debug for Model {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Model").field("states", &self.state_names()).field("parameters", &self.parameter_names()).finish()
+        f.debug_struct("Model")
+            .field("states", &self.state_names())
+            .field("parameters", &self.parameter_names())
+            .finish()
     }
 }

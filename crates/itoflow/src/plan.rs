@@ -83,7 +83,11 @@ impl<'a, T: Real> Plan<'a, T> {
             "take fewer steps"
         );
         let method = simulation.method.unwrap_or(if noises > 0 { Method::Euler } else { Method::Rk4 });
-        require!(noises == 0 || method.solves_sdes(), "{method} is an ODE method, and this model has noise", "use euler (Euler–Maruyama)");
+        require!(
+            noises == 0 || method.solves_sdes(),
+            "{method} is an ODE method, and this model has noise",
+            "use euler (Euler–Maruyama)"
+        );
         let threads = simulation.threads;
         require!(
             threads.is_none_or(|threads| (1..=MAX_THREADS).contains(&threads)),
@@ -170,7 +174,11 @@ impl<'a, T: Real> Plan<'a, T> {
             defaults.map(|value| value.map_or((Binding::Derived, f64::NAN), |value| (Binding::Fixed, value))).unzip();
         for (position, (name, setting)) in settings.iter().enumerate() {
             let index = parameter_index(&self.model, name)?;
-            require!(settings[..position].iter().all(|earlier| earlier.0 != *name), "`{name}` is set twice", "set or sweep it once");
+            require!(
+                settings[..position].iter().all(|earlier| earlier.0 != *name),
+                "`{name}` is set twice",
+                "set or sweep it once"
+            );
             let values = match setting {
                 Setting::Fixed(value) => std::slice::from_ref(value),
                 Setting::PerPath(values) | Setting::Swept(values) => values,
@@ -195,25 +203,39 @@ impl<'a, T: Real> Plan<'a, T> {
         let mut is_random = self.noises > 0;
         for (state, given) in self.model.equations().states.iter().zip(self.given_states()) {
             let name = &state.name;
-            require!(given || state.start.is_some(), "the state `{name}` has no start", "add `start {name} = ...` to the model, or give starting values (--start)");
+            require!(
+                given || state.start.is_some(),
+                "the state `{name}` has no start",
+                "add `start {name} = ...` to the model, or give starting values (--start)"
+            );
             is_random |= !given && !matches!(state.start, Some(Start::Value(_)));
         }
         let start_rows = self.start.as_ref().map(|start| ("starting rows".into(), start.0.nrows()));
         let per_path = self.varied.iter().filter(|varied| !varied.is_swept);
-        let lengths = start_rows.into_iter().chain(per_path.map(|varied| (format!("values of `{}`", varied.name), varied.values.len())));
+        let lengths = start_rows
+            .into_iter()
+            .chain(per_path.map(|varied| (format!("values of `{}`", varied.name), varied.values.len())));
         let lengths: Vec<(String, usize)> = lengths.collect();
         let implied = lengths.iter().map(|length| length.1 as u64).max();
         let paths = asked.or(implied).unwrap_or(if is_random { DEFAULT_PATHS } else { 1 });
         require!(paths > 0, "a run needs at least one path", "ask for 1 path or more");
         for (what, length) in lengths {
-            require!(length == 1 || length as u64 == paths, "there are {length} {what} for {paths} paths", "give one for each path, or one for all");
+            require!(
+                length == 1 || length as u64 == paths,
+                "there are {length} {what} for {paths} paths",
+                "give one for each path, or one for all"
+            );
         }
         let mut rows = paths;
         for varied in self.varied.iter_mut().rev().filter(|varied| varied.is_swept) {
             varied.stride = rows;
             rows = rows.saturating_mul(varied.values.len() as u64);
         }
-        require!(rows <= MAX_PATHS, "the run has more than the limit of {MAX_PATHS} paths", "ask for fewer paths or swept values");
+        require!(
+            rows <= MAX_PATHS,
+            "the run has more than the limit of {MAX_PATHS} paths",
+            "ask for fewer paths or swept values"
+        );
         (self.paths, self.groups) = (paths, rows / paths);
         Ok(())
     }
@@ -226,7 +248,9 @@ impl<'a, T: Real> Plan<'a, T> {
             "statistics of {quantities} quantities at {times} times for {groups} parameter sets pass the limit of {MAX_SUMMARIES} summaries",
             "save fewer times (such as every:100), or sweep fewer values"
         );
-        let spread = |k: usize| if times == 1 { saves - 1 } else { (k as u128 * (saves as u128 - 1) / (times as u128 - 1)) as usize };
+        let spread = |k: usize| {
+            if times == 1 { saves - 1 } else { (k as u128 * (saves as u128 - 1) / (times as u128 - 1)) as usize }
+        };
         self.summarised = (0..times).map(spread).collect();
         Ok(())
     }
@@ -234,7 +258,8 @@ impl<'a, T: Real> Plan<'a, T> {
     /// Large enough to spread each block's overhead, small enough to stay in cache and to balance the threads.
     fn choose_block_size(&self, asked: Option<usize>) -> u64 {
         let automatic = || {
-            let threads = self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });
+            let threads =
+                self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });
             let by_cache = (1 << 16) / (self.quantities() + self.noises) as u64;
             (self.rows() / (32 * threads as u64)).min(by_cache).min(if self.field.is_some() { 512 } else { 2048 })
         };
@@ -246,7 +271,8 @@ impl<'a, T: Real> Plan<'a, T> {
 fn model<T: Real>(simulation: &Simulation<T>) -> Result<Model> {
     let dimension = simulation.field.map(|field| field.dimension());
     require!(dimension != Some(0), "the field has no states", "return 1 or more from `dimension`");
-    let name_states = |m: &crate::Builder| (1..=dimension.unwrap_or(0)).for_each(|k| m.ode(m.state(&format!("x{k}")), 0.0));
+    let name_states =
+        |m: &crate::Builder| (1..=dimension.unwrap_or(0)).for_each(|k| m.ode(m.state(&format!("x{k}")), 0.0));
     let model = simulation.model.clone().map_or_else(|| Model::build(name_states), Ok)?;
     let (states, dimension) = (model.equations().states.len(), dimension.unwrap_or(model.equations().states.len()));
     require!(states == dimension, "the model has {states} states and the field has {dimension}", "make them agree");
@@ -276,7 +302,9 @@ fn parameter_index(model: &Model, name: &str) -> Result<usize> {
     let known = model.parameter_names();
     known.iter().position(|&parameter| parameter == name).ok_or_else(|| {
         let help = if model.state_names().contains(&name) {
-            format!("`{name}` is a state; to vary its start, write `{name}0 = 1; start {name} = {name}0` and set `{name}0`")
+            format!(
+                "`{name}` is a state; to vary its start, write `{name}0 = 1; start {name} = {name}0` and set `{name}0`"
+            )
         } else {
             unknown_name_help(name, "parameters", &known)
         };
@@ -290,7 +318,9 @@ fn starting_columns<'a, T: Real>(start: &GivenStart<'a, T>, model: &Model) -> Re
     let mut state = |name: &String| {
         unused.remove(name.as_str()).ok_or_else(|| match known.contains(&name.as_str()) {
             true => Error::input(format!("`{name}` is given two starts"), "remove one column"),
-            false => Error::input(format!("the model has no state `{name}`"), unknown_name_help(name, "states", &known)),
+            false => {
+                Error::input(format!("the model has no state `{name}`"), unknown_name_help(name, "states", &known))
+            }
         })
     };
     let states: Vec<usize> = match &start.names {
@@ -299,7 +329,11 @@ fn starting_columns<'a, T: Real>(start: &GivenStart<'a, T>, model: &Model) -> Re
     };
     let ((rows, columns), needed) = (start.values.dim(), states.len());
     require!(rows > 0, "there are no starting rows", "give one for each path");
-    require!(columns == needed, "the starting values have {columns} columns for {needed} states", "give one row for each path and one column for each state");
+    require!(
+        columns == needed,
+        "the starting values have {columns} columns for {needed} states",
+        "give one row for each path and one column for each state"
+    );
     if let Some(((row, column), value)) = start.values.indexed_iter().find(|cell| !cell.1.is_finite()) {
         let message = format!("path {row} would start with {} = {value}", known[states[column]]);
         return Err(Error::input(message, "give finite starting values"));

@@ -125,7 +125,11 @@ impl fmt::Display for Failure {
 
 /// A number for people to read, rounded to so many significant digits and with no trailing zeros.
 pub fn readable(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.0$e}", digits.max(1) - 1).parse().ok().filter(|rounded: &f64| rounded.is_finite()).unwrap_or(value);
+    let rounded: f64 = format!("{value:.0$e}", digits.max(1) - 1)
+        .parse()
+        .ok()
+        .filter(|rounded: &f64| rounded.is_finite())
+        .unwrap_or(value);
     let is_plain = rounded == 0.0 || (1e-4..10f64.powi(digits.max(6) as i32)).contains(&rounded.abs());
     if is_plain { format!("{}", rounded + 0.0) } else { format!("{rounded:e}") }
 }

@@ -20,7 +20,11 @@ pub struct Stepper<'a, T: Real> {
 impl<'a, T: Real> Stepper<'a, T> {
     pub(crate) fn new(plan: Plan<'a, T>) -> Result<Self> {
         let rows = plan.rows();
-        require!(rows.saturating_mul(plan.quantities() as u64 + 32) <= MAX_VALUES, "{rows} paths are too many to hold at once", "use `run`, which streams");
+        require!(
+            rows.saturating_mul(plan.quantities() as u64 + 32) <= MAX_VALUES,
+            "{rows} paths are too many to hold at once",
+            "use `run`, which streams"
+        );
         let (engine, mut block) = (Engine::new(&plan)?, Block::default());
         engine.start(&plan, &mut block, 0..rows)?;
         Ok(Self { plan, engine, block })

@@ -24,14 +24,24 @@ pub struct Call<'a, T> {
 impl<T> Default for Call<'_, T> {
     /// One iteration on a whole tile, with no memory.
     fn default() -> Self {
-        Self { iterations: 1, lanes: TILE, constants: &[], per_step: &[], columns: &[], states: &mut [], stream: &[], outputs: &mut [] }
+        Self {
+            iterations: 1,
+            lanes: TILE,
+            constants: &[],
+            per_step: &[],
+            columns: &[],
+            states: &mut [],
+            stream: &[],
+            outputs: &mut [],
+        }
     }
 }
 
 impl<T> Call<'_, T> {
     /// Whether every access of a tape of this shape stays inside the call's memory.
     pub(crate) fn fits(&self, shape: Shape) -> bool {
-        let holds = |length: usize, each: usize| each.checked_mul(self.iterations).is_some_and(|needed| needed <= length);
+        let holds =
+            |length: usize, each: usize| each.checked_mul(self.iterations).is_some_and(|needed| needed <= length);
         self.lanes <= TILE
             && self.constants.len() >= shape.constants
             && self.columns.len() >= shape.columns

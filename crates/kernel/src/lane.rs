@@ -10,15 +10,20 @@ use crate::{Backend, Precision};
 
 pub(crate) struct TapeBuilder {
     pub precision: Precision,
-    /// Whether the back end has [`Primitive::Scale`].
-    pub has_scale: bool,
+    /// Whether the back end has [`Primitive::Scale`] and [`Primitive::Exponent`].
+    pub has_exponent_primitives: bool,
     instructions: RefCell<Vec<Instruction>>,
     known: RefCell<FxHashMap<Instruction, Value>>,
 }
 
 impl TapeBuilder {
     pub fn new(precision: Precision, backend: Backend) -> Self {
-        Self { precision, has_scale: backend == Backend::Avx512, instructions: RefCell::default(), known: RefCell::default() }
+        Self {
+            precision,
+            has_exponent_primitives: backend == Backend::Avx512,
+            instructions: RefCell::default(),
+            known: RefCell::default(),
+        }
     }
 
     pub fn read(&self, source: Source) -> Lane<'_> {

@@ -17,6 +17,7 @@ mod portable;
 mod program;
 mod random;
 mod real;
+mod softmax;
 mod tape;
 mod uniforms;
 #[cfg(target_arch = "x86_64")]
@@ -25,7 +26,7 @@ mod x86;
 pub use backend::{BACKEND_VARIABLE, Backend, Target};
 pub use kernel::{Call, Workspace};
 pub use program::Program;
-pub use random::{DRAWS_PER_BLOCK, Distribution, MAX_DRAWS, Random};
+pub use random::{DRAWS_PER_BLOCK, Distribution, MAX_DRAWS, Random, Streams};
 pub use real::{Precision, Real, Row, TILE};
 pub use uniforms::Tick;
 

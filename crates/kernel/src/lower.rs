@@ -4,10 +4,12 @@
 //! `a*a - b*b` must be zero and not -1e-17. Values that feed one of those are computed exactly as written.
 
 use itoflow_graph::{Binary, Graph, Input, Node, Op, Unary};
+use rustc_hash::FxHashMap;
 
 use crate::lane::{Condition, Lane, TapeBuilder};
 use crate::math::trigonometry::{self, Angles};
 use crate::math::{exponential, power};
+use crate::softmax::Softmaxes;
 use crate::tape::Source;
 use crate::uniforms::{Part, Slot, Slots};
 
@@ -32,6 +34,9 @@ pub(crate) struct Lowering<'a> {
     values: Vec<Option<Signed<'a>>>,
     uses: Vec<u32>,
     as_written: Vec<bool>,
+    softmaxes: Softmaxes,
+    /// The maximum of each softmax, without the care for NaN that its weights make needless.
+    maxima: FxHashMap<Node, Lane<'a>>,
     /// The argument of each `sin`, `cos` and `tan`.
     pub seen_angles: Vec<Lane<'a>>,
 }
@@ -54,8 +59,20 @@ impl<'a> Lowering<'a> {
                 };
             }
         }
+        let softmaxes = Softmaxes::find(graph, order.iter().copied().filter(|node| !as_written[node.index()]), &uses);
         let values = vec![None; graph.len()];
-        let mut lowering = Self { graph, tape, slots, angles, values, uses, as_written, seen_angles: Vec::new() };
+        let mut lowering = Self {
+            graph,
+            tape,
+            slots,
+            angles,
+            values,
+            uses,
+            as_written,
+            softmaxes,
+            maxima: FxHashMap::default(),
+            seen_angles: Vec::new(),
+        };
         for node in order {
             lowering.values[node.index()] = Some(lowering.lower(node));
         }
@@ -87,10 +104,13 @@ impl<'a> Lowering<'a> {
             Op::Input(Input::PathParameter(index)) => self.tape.read(Source::Column(index)).into(),
             Op::Const(_) | Op::Input(_) => self.signed(node),
             Op::Named(_, a) => self.signed(a),
-            Op::Unary(op, a) => self.unary(op, a),
+            Op::Unary(op, a) => match self.softmaxes.weights.get(&node) {
+                Some(&(logit, top)) => self.softmax_weight(logit, top).into(),
+                None => self.unary(op, a),
+            },
             Op::Binary(op @ (Binary::Add | Binary::Sub), a, b) => self.sum(a, b, op == Binary::Sub, as_written),
             Op::Binary(Binary::Mul, a, b) => self.product(a, b),
-            Op::Binary(Binary::Div, a, b) => self.quotient(a, b, as_written),
+            Op::Binary(Binary::Div, a, b) => self.quotient(node, a, b),
             Op::Binary(op, a, b) => self.binary(op, a, b).into(),
             Op::MulAdd(a, b, c) => {
                 let addend = self.signed(c);
@@ -106,6 +126,18 @@ impl<'a> Lowering<'a> {
                 .into()
             }
         }
+    }
+
+    fn softmax_weight(&mut self, logit: Node, top: Node) -> Lane<'a> {
+        if !self.maxima.contains_key(&top) {
+            let mut lanes: Vec<_> =
+                self.softmaxes.logits[&top].clone().into_iter().map(|logit| self.lane(logit)).collect();
+            while lanes.len() > 1 {
+                lanes = lanes.chunks(2).map(|pair| pair[1..].iter().fold(pair[0], |a, &b| a.at_least(b))).collect();
+            }
+            self.maxima.insert(top, lanes[0]);
+        }
+        exponential::relative_weight(self.lane(logit) - self.maxima[&top])
     }
 
     fn unary(&mut self, op: Unary, a: Node) -> Signed<'a> {
@@ -138,7 +170,9 @@ impl<'a> Lowering<'a> {
             }
             Binary::Atan2 => trigonometry::atan2(x, y),
             Binary::Min | Binary::Max => {
-                let bound = |value: Lane<'a>, limit| if op == Binary::Min { value.at_most(limit) } else { value.at_least(limit) };
+                let bound = |value: Lane<'a>, limit| {
+                    if op == Binary::Min { value.at_most(limit) } else { value.at_least(limit) }
+                };
                 let is_number = |node| self.graph.as_constant(node).is_some_and(|value| !value.is_nan());
                 match (is_number(a), is_number(b)) {
                     (true, _) => bound(y, x),
@@ -146,7 +180,9 @@ impl<'a> Lowering<'a> {
                     _ => x.equal(x).choose(bound(y, x), x),
                 }
             }
-            _ => self.choose(op, a, b, x.with(1.0), x.with(0.0)).unwrap_or_else(|| unreachable!("{op:?} is arithmetic")),
+            _ => {
+                self.choose(op, a, b, x.with(1.0), x.with(0.0)).unwrap_or_else(|| unreachable!("{op:?} is arithmetic"))
+            }
         }
     }
 
@@ -172,9 +208,12 @@ impl<'a> Lowering<'a> {
         Signed { lane: x.lane * y.lane, negated: x.negated != y.negated }
     }
 
-    fn quotient(&mut self, a: Node, b: Node, as_written: bool) -> Signed<'a> {
+    fn quotient(&mut self, node: Node, a: Node, b: Node) -> Signed<'a> {
         let x = self.signed(a);
-        if self.is_shared(b) && !as_written {
+        if self.is_shared(b) && !self.as_written[node.index()] {
+            if self.softmaxes.private_logits.contains(&node) {
+                return (x.lane * self.shared(b, Part::Inverse, x.negated)).into();
+            }
             // Far faster than a division. Unlike a plain reciprocal it still gives 49/49 = 1.
             let [high, low] = [Part::InverseHigh, Part::InverseLow].map(|part| self.shared(b, part, x.negated));
             return x.lane.mul_add(high, x.lane * low).into();
@@ -224,7 +263,9 @@ impl<'a> Lowering<'a> {
 fn is_sensitive(op: Op, position: usize) -> bool {
     match op {
         Op::Unary(op, _) => matches!(op, Unary::Sqrt | Unary::Log | Unary::Floor | Unary::Sign),
-        Op::Binary(op, ..) => !matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Div | Binary::Min | Binary::Max),
+        Op::Binary(op, ..) => {
+            !matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Div | Binary::Min | Binary::Max)
+        }
         Op::Select(..) => position == 0,
         _ => false,
     }

@@ -16,7 +16,7 @@ pub struct Step {
     result: usize,
 }
 
-pub(crate) struct Interpreter<T> {
+pub struct Interpreter<T> {
     level: Level,
     shape: Shape,
     rows: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Interpreter<T> {
 const RESIDENT_ROWS: usize = 256;
 
 impl<T: Real> Interpreter<T> {
-    pub fn new(tape: &Tape) -> Self {
+    pub(crate) fn new(tape: &Tape) -> Self {
         let mut last_use = vec![0; tape.instructions.len()];
         for (position, instruction) in tape.instructions.iter().enumerate() {
             instruction.operands().iter().for_each(|&operand| last_use[operand as usize] = position);
@@ -48,7 +48,8 @@ impl<T: Real> Interpreter<T> {
                     free.push(row_of[operand as usize]);
                 }
             }
-            let unchanging = matches!(op, Primitive::Read(Source::Literal(_) | Source::Constant(_) | Source::Column(_)));
+            let unchanging =
+                matches!(op, Primitive::Read(Source::Literal(_) | Source::Constant(_) | Source::Column(_)));
             let resident = unchanging && once.len() < RESIDENT_ROWS;
             let result = if resident { None } else { free.pop() }.unwrap_or(rows);
             rows = rows.max(result + 1);
@@ -66,10 +67,9 @@ impl<T: Real> Interpreter<T> {
         Self { level: Level::new(), shape: tape.shape, rows, once, body, next_states, outputs, precision: PhantomData }
     }
 
-    pub fn run(&self, mut call: Call<T>, workspace: &mut Workspace<T>) {
+    pub(crate) fn run(&self, mut call: Call<T>, workspace: &mut Workspace<T>) {
         assert!(call.fits(self.shape), "the call's memory is too small for the kernel");
-        let rows = workspace.registers(self.rows);
-        dispatch!(self.level, simd => self.run_with(simd, &mut call, rows));
+        T::dispatch(self, &mut call, workspace.registers(self.rows));
     }
 
     #[inline(always)]
@@ -103,12 +103,19 @@ impl<T: Real> Interpreter<T> {
 
 /// The arithmetic of one float type.
 pub trait Interpret: Sized {
+    /// This is not generic, so the interpreter is compiled here once and not in every crate that uses it.
+    fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]);
     fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]);
 }
 
 macro_rules! interpret {
     ($float:ty, $floats:ident, $integers:ident, |$x:ident, $y:ident| $low:expr, $high:expr) => {
         impl Interpret for $float {
+            #[inline(never)]
+            fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]) {
+                dispatch!(interpreter.level, simd => interpreter.run_with(simd, call, rows));
+            }
+
             #[inline(always)]
             fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]) {
                 let width = S::$floats::LEN;
@@ -162,7 +169,7 @@ macro_rules! interpret {
                     Primitive::ShiftRight(count) => bits!(|a, _| a >> u32::from(count)),
                     Primitive::MulLow => bits!(|$x, $y| $low),
                     Primitive::MulHigh => bits!(|$x, $y| $high),
-                    Primitive::Read(_) | Primitive::Scale => unreachable!("not arithmetic of this back end"),
+                    Primitive::Read(_) | Primitive::Scale | Primitive::Exponent => unreachable!("not arithmetic of this back end"),
                 }
             }
         }

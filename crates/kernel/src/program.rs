@@ -52,7 +52,13 @@ impl Definition {
 impl<T: Real> Program<T> {
     /// Every state that the graph reads needs an entry in `next_states`, which may be the state itself. `stream` is
     /// the number of `Noise` inputs.
-    pub fn new(graph: Graph, next_states: Vec<Node>, outputs: Vec<Node>, stream: usize, target: Target) -> Result<Self, KernelError> {
+    pub fn new(
+        graph: Graph,
+        next_states: Vec<Node>,
+        outputs: Vec<Node>,
+        stream: usize,
+        target: Target,
+    ) -> Result<Self, KernelError> {
         let source = Definition { graph, next_states, outputs, stream, target };
         let mut slots = Slots::default();
         let (tape, watches) = source.lower::<T>(&mut slots, Angles::Ordinary);
@@ -104,7 +110,8 @@ impl<T: Real> Program<T> {
         if trial[count][..call.lanes].iter().all(|&largest| largest <= limit) {
             call.states[..count].copy_from_slice(&trial[..count]);
         } else {
-            let compile = || Kernel::new(&self.source.lower::<T>(&mut Slots::default(), Angles::Any).0, self.source.target);
+            let compile =
+                || Kernel::new(&self.source.lower::<T>(&mut Slots::default(), Angles::Any).0, self.source.target);
             for_any_angle.get_or_init(compile).as_ref().map_err(Clone::clone)?.run(call, workspace);
         }
         workspace.states = trial;

@@ -3,11 +3,9 @@
 //! The key is the seed and the counter is (path low, block, path high, stream). Each block gives four draws, so a
 //! draw depends on nothing but its seed, stream, path and number.
 
-use std::f64::consts::LN_2;
-
 use crate::kernel::Kernel;
 use crate::lane::{Lane, TapeBuilder};
-use crate::math::exponential::split_normal;
+use crate::math::exponential::{exponent, fraction};
 use crate::math::{coefficients, polynomial, two_to};
 use crate::tape::{Primitive, Source};
 use crate::{Call, KernelError, Precision, Real, Row, Target, Workspace};
@@ -40,7 +38,12 @@ impl<T: Real> Random<T> {
     pub fn new(distribution: Distribution, target: Target) -> Result<Self, KernelError> {
         let tape = TapeBuilder::new(T::PRECISION, target.backend);
         let block = tape.read(Source::State(0));
-        let counter = [tape.read(Source::Column(0)), block, tape.read(Source::Column(1)), tape.read(Source::Constant(KEYS as u32))];
+        let counter = [
+            tape.read(Source::Column(0)),
+            block,
+            tape.read(Source::Column(1)),
+            tape.read(Source::Constant(KEYS as u32)),
+        ];
         let words = philox(counter, |index| tape.read(Source::Constant(index)));
         let draws = match distribution {
             Distribution::Normal => [normals(words[0], words[1]), normals(words[2], words[3])].concat(),
@@ -50,28 +53,46 @@ impl<T: Real> Random<T> {
         Ok(Self { kernel: Kernel::new(&tape.finish(0, &[block.int_add(1u64)], &draws), target)? })
     }
 
-    /// Fills `draws` with whole blocks, starting at `first_block`. Lane `i` belongs to path `paths[i]`.
-    pub fn fill(&self, seed: u64, stream: u32, paths: &[u64], first_block: u32, draws: &mut [Row<T>], workspace: &mut Workspace<T>) {
-        let mut constants = [T::from_lane_bits(stream.into()); KEYS + 1];
-        for (index, key) in constants[..KEYS].iter_mut().enumerate() {
-            let (round, half) = (index as u32 / 2, index % 2);
-            let word = ((seed >> (32 * half)) as u32).wrapping_add(round.wrapping_mul(KEY_INCREMENTS[half]));
-            *key = T::from_lane_bits(word.into());
-        }
-        let mut columns = [Row::default(); 2];
-        for (half, column) in columns.iter_mut().enumerate() {
-            column.iter_mut().zip(paths).for_each(|(lane, path)| *lane = T::from_lane_bits(path >> (32 * half)));
-        }
+    /// Fills `draws` with whole blocks of each lane's stream, starting at `first_block`.
+    pub fn fill(&self, streams: &Streams<T>, first_block: u32, draws: &mut [Row<T>], workspace: &mut Workspace<T>) {
         let call = Call {
             iterations: draws.len() / DRAWS_PER_BLOCK,
-            lanes: paths.len(),
-            constants: &constants,
-            columns: &columns,
+            lanes: streams.lanes,
+            constants: &streams.constants,
+            columns: &streams.paths,
             states: &mut [Row::splat(T::from_lane_bits(first_block.into()))],
             outputs: draws,
             ..Call::default()
         };
         self.kernel.run(call, workspace);
+    }
+}
+
+/// The streams with one number, of the paths of one tile.
+pub struct Streams<T> {
+    /// Each round's key, then the streams' number.
+    constants: [T; KEYS + 1],
+    /// Their low and high words.
+    paths: [Row<T>; 2],
+    lanes: usize,
+}
+
+impl<T: Real> Streams<T> {
+    pub fn new(seed: u64, stream: u32, paths: &[u64]) -> Self {
+        let mut streams = Self {
+            constants: [T::from_lane_bits(stream.into()); KEYS + 1],
+            paths: [Row::default(); 2],
+            lanes: paths.len(),
+        };
+        for (index, key) in streams.constants[..KEYS].iter_mut().enumerate() {
+            let (round, half) = (index as u32 / 2, index % 2);
+            let word = ((seed >> (32 * half)) as u32).wrapping_add(round.wrapping_mul(KEY_INCREMENTS[half]));
+            *key = T::from_lane_bits(word.into());
+        }
+        for (half, row) in streams.paths.iter_mut().enumerate() {
+            row.iter_mut().zip(paths).for_each(|(lane, path)| *lane = T::from_lane_bits(path >> (32 * half)));
+        }
+        streams
     }
 }
 
@@ -94,35 +115,49 @@ fn field(word: Lane, from: u8, count: u8, to: u8) -> Lane {
     moved & (((1u64 << count) - 1) << to)
 }
 
-/// `bits * 2^exponent + offset`, for a whole number `bits` that fits in a float's fraction.
-fn scaled(bits: Lane, exponent: i32, offset: f64) -> Lane {
+/// `(bits | more) * 2^exponent + offset`, for a whole number that fits in a float's fraction.
+fn scaled<'a>(bits: Lane<'a>, more: Option<Lane<'a>>, exponent: i32, offset: f64) -> Lane<'a> {
     let leading_one = two_to(exponent + i32::from(bits.precision().fraction_bits()));
-    (bits | leading_one) - (leading_one - offset)
+    more.into_iter().fold(bits | leading_one, |bits, more| bits | more) - (leading_one - offset)
 }
 
 fn uniform(word: Lane) -> Lane {
     let count = word.precision().pick(32, 23);
-    scaled(field(word, 32 - count, count, 0), -i32::from(count), two_to(-i32::from(count) - 1))
+    scaled(field(word, 32 - count, count, 0), None, -i32::from(count), two_to(-i32::from(count) - 1))
+}
+
+/// An f64 square root to 1e-8. The exact one would keep the divider busy for longer than all of Philox takes.
+fn rough_sqrt(x: Lane) -> Lane {
+    // Halving and negating the bits estimates 1/√x, such that x times its square lies between ¾ and 27/32.
+    let inverse = x.with(0x5FE4_0000_0000_0000u64).int_sub(x >> 1);
+    let root = x * inverse;
+    root * polynomial(root * inverse, &coefficients::NOISE_ROOT)
 }
 
 /// The radius takes all of `first` and the low byte of `second`; the angle takes the rest.
 fn normals<'a>(first: Lane<'a>, second: Lane<'a>) -> [Lane<'a>; 2] {
-    let low_byte = field(second, 0, 8, 0);
-    let (u, half_turns, sign) = match first.precision() {
+    let (twice_u, half_turns, sign) = match first.precision() {
         Precision::F64 => (
-            scaled(field(first, 0, 32, 8) | low_byte, -40, two_to(-41)),
-            scaled(field(second, 8, 23, 8), -31, -0.5),
+            scaled(field(first, 0, 32, 8), Some(field(second, 0, 8, 0)), -39, two_to(-40)),
+            scaled(field(second, 8, 23, 8), None, -31, -0.5),
             field(second, 31, 1, 63),
         ),
         // The second term keeps the digits of a tiny `u`, which are the tails.
         Precision::F32 => (
-            scaled(first >> 9, -23, 0.0) + scaled(field(first, 0, 9, 8) | low_byte, -40, two_to(-41)),
-            scaled(field(second, 8, 23, 0), -23, -0.5),
+            scaled(first >> 9, None, -22, 0.0)
+                + scaled(field(first, 0, 9, 8), Some(field(second, 0, 8, 0)), -39, two_to(-40)),
+            scaled(field(second, 8, 23, 0), None, -23, -0.5),
             field(second, 31, 1, 31),
         ),
     };
-    let (exponent, f) = split_normal(u);
-    let radius = f.mul_add(polynomial(f, &coefficients::NOISE_LOG), exponent * (-2.0 * LN_2)).sqrt() ^ sign;
+    // u = 2^e (1 + f) with -½ ≤ f < 0. The factor √(2 ln 2) that the radius lacks is in the other two polynomials.
+    let f = (fraction(twice_u) | 0.5) - 1.0;
+    let minus_log = f.mul_sub(polynomial(f, &coefficients::NOISE_LOG), exponent(twice_u));
+    // In f32, u can round up to 1.
+    let radius = first.precision().pick(rough_sqrt(minus_log), minus_log.abs().sqrt()) ^ sign;
     let square = half_turns * half_turns;
-    [radius * polynomial(square, &coefficients::NOISE_COS), radius * (half_turns * polynomial(square, &coefficients::NOISE_SIN))]
+    [
+        radius * polynomial(square, &coefficients::NOISE_COS),
+        radius * (half_turns * polynomial(square, &coefficients::NOISE_SIN)),
+    ]
 }

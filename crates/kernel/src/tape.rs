@@ -41,13 +41,18 @@ pub(crate) enum Primitive {
     Sqrt,
     Floor,
     /// `±(a * b) ± c`, rounded once.
-    MulAdd { negate_product: bool, negate_addend: bool },
+    MulAdd {
+        negate_product: bool,
+        negate_addend: bool,
+    },
     /// `if a < b { a } else { b }`, so a NaN on either side gives `b`.
     Min,
     /// `if a > b { a } else { b }`.
     Max,
     /// `a * 2^b` for a whole number `b`. Only AVX-512 tapes hold it.
     Scale,
+    /// `floor(log2(a))` for a positive normal `a`. Only AVX-512 tapes hold it.
+    Exponent,
     /// `if a ? b { c } else { d }`.
     Choose(Comparison),
     And,
@@ -67,7 +72,7 @@ impl Primitive {
     pub fn arity(self) -> usize {
         match self {
             Self::Read(_) => 0,
-            Self::Sqrt | Self::Floor | Self::ShiftLeft(_) | Self::ShiftRight(_) => 1,
+            Self::Sqrt | Self::Floor | Self::Exponent | Self::ShiftLeft(_) | Self::ShiftRight(_) => 1,
             Self::MulAdd { .. } => 3,
             Self::Choose(_) => 4,
             _ => 2,
@@ -117,7 +122,13 @@ pub(crate) struct Tape {
 
 impl Tape {
     /// Keeps what the results need, in depth-first order with the longest chain first, so few values are live at once.
-    pub fn new(precision: Precision, stream: usize, all: &[Instruction], next_states: &[Value], outputs: &[Value]) -> Self {
+    pub fn new(
+        precision: Precision,
+        stream: usize,
+        all: &[Instruction],
+        next_states: &[Value],
+        outputs: &[Value],
+    ) -> Self {
         let mut height: Vec<u32> = Vec::with_capacity(all.len());
         for instruction in all {
             height.push(instruction.operands().iter().map(|&operand| height[operand as usize] + 1).max().unwrap_or(0));

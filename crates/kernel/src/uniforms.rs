@@ -30,6 +30,7 @@ impl Tick {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Part {
     Whole,
+    Inverse,
     /// `1/d` is the sum of these two, which have its sign, so `x*high + x*low` also gets zeros and infinities right.
     InverseHigh,
     InverseLow,
@@ -50,6 +51,9 @@ impl Slot {
             return d;
         }
         let inverse = d.recip();
+        if self.part == Part::Inverse {
+            return inverse;
+        }
         if !inverse.is_normal() {
             return if self.part == Part::InverseHigh || !inverse.is_finite() { inverse } else { T::zero() * inverse };
         }

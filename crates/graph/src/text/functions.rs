@@ -39,14 +39,21 @@ pub(super) fn is_function(name: &str) -> bool {
 }
 
 /// The call `name(arguments)`, which is written at `span`.
-pub(super) fn call<'a>(builder: &'a Builder, name: Name, arguments: &[Expr<'a>], span: Span) -> Result<Expr<'a>, ModelError> {
+pub(super) fn call<'a>(
+    builder: &'a Builder,
+    name: Name,
+    arguments: &[Expr<'a>],
+    span: Span,
+) -> Result<Expr<'a>, ModelError> {
     let Some(&(text, function)) = FUNCTIONS.iter().find(|function| function.0 == name.text) else {
         return Err(unknown(name));
     };
     Ok(match (function, arguments) {
         (Function::Unary(op), [x]) => x.unary(op),
         (Function::Binary(op), [a, b]) => a.binary(op, *b),
-        (Function::Fold(op), [first, rest @ ..]) if !rest.is_empty() => rest.iter().fold(*first, |a, &b| a.binary(op, b)),
+        (Function::Fold(op), [first, rest @ ..]) if !rest.is_empty() => {
+            rest.iter().fold(*first, |a, &b| a.binary(op, b))
+        }
         (Function::Where, [condition, a, b]) => condition.select(*a, *b),
         (Function::LogSumExp, [_, ..]) => builder.logsumexp(arguments),
         (Function::Grad, [value, by]) if by.is_variable() => value.grad(*by),

@@ -52,7 +52,8 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ModelError> {
             '#' => (None, prefix(&|c| c != '\n' && c != '\r')),
             ';' => (Some(Kind::EndOfStatement), 1),
             '\n' | '\r' => {
-                let after_operator = matches!(tokens.last(), Some(Token { kind: Kind::Symbol(s), .. }) if !")'".contains(s));
+                let after_operator =
+                    matches!(tokens.last(), Some(Token { kind: Kind::Symbol(s), .. }) if !")'".contains(s));
                 ((open_brackets.is_empty() && !after_operator).then_some(Kind::EndOfStatement), 1)
             }
             _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),

@@ -58,7 +58,8 @@ impl<'s> Parser<'_, 's> {
     fn statement(&mut self) -> Result<Statement<'s>> {
         let Some(first) = self.eat_name() else {
             let continues = matches!(self.peek().kind, Kind::Symbol("+" | "-" | "*" | "/"));
-            let help = if continues { "to continue a line, end the previous one with the operator" } else { STATEMENT_FORMS };
+            let help =
+                if continues { "to continue a line, end the previous one with the operator" } else { STATEMENT_FORMS };
             return Err(self.error("a statement starts with a name", help));
         };
         let (form, name) = match (first.text, self.eat_name()) {
@@ -67,7 +68,11 @@ impl<'s> Parser<'_, 's> {
             ("observe", Some(name)) => (self.observation(name)?, name),
             ("calculus" | "stop" | "reflect", Some(_)) => {
                 let message = format!("`{}` is not available yet", first.text);
-                return Err(ModelError::at(first.span, message, "remove the statement; SDEs are read as Itô equations"));
+                return Err(ModelError::at(
+                    first.span,
+                    message,
+                    "remove the statement; SDEs are read as Itô equations",
+                ));
             }
             (_, Some(_)) => {
                 let meant = crate::closest(first.text, ["start", "observe"]);
@@ -87,7 +92,9 @@ impl<'s> Parser<'_, 's> {
             let help = match self.peek().kind {
                 Kind::Symbol("'") => format!("write a second-order equation as two: `{text}' = v; v' = ...`"),
                 Kind::Symbol("/") => format!("write an ODE as `{}' = ...`", text.strip_prefix('d').unwrap_or(text)),
-                Kind::Symbol("(") => format!("write `{text} = ...` with no arguments, or `start {text} = ...` for a start"),
+                Kind::Symbol("(") => {
+                    format!("write `{text} = ...` with no arguments, or `start {text} = ...` for a start")
+                }
                 Kind::Symbol("~") => format!("a random start is written `start {text} ~ normal(0, 1)`"),
                 _ => STATEMENT_FORMS.into(),
             };
@@ -110,7 +117,8 @@ impl<'s> Parser<'_, 's> {
         if self.eat("=") {
             return self.comparison().map(|()| Form::StartValue);
         }
-        let help = format!("write `start {text} = 1`, `start {text} ~ normal(mean, sd)` or `start {text} ~ uniform(lo, hi)`");
+        let help =
+            format!("write `start {text} = 1`, `start {text} ~ normal(mean, sd)` or `start {text} ~ uniform(lo, hi)`");
         if !self.eat("~") {
             return Err(self.error("expected `=` or `~`", help));
         }
@@ -193,7 +201,8 @@ impl<'s> Parser<'_, 's> {
     fn atom(&mut self) -> Result<()> {
         let Token { kind, span } = self.peek();
         if let Some(name) = self.eat_name() {
-            let term = if self.eat("(") { Term::Call { name, arguments: self.arguments()? } } else { Term::Name(name.text) };
+            let term =
+                if self.eat("(") { Term::Call { name, arguments: self.arguments()? } } else { Term::Name(name.text) };
             self.emit(term, span);
         } else if let Kind::Number(value) = kind {
             self.at += 1;
@@ -202,7 +211,9 @@ impl<'s> Parser<'_, 's> {
             self.comparison()?;
             self.close()?;
         } else {
-            return Err(self.error("expected a number, a name or `(`", "add the missing value, or remove the extra operator"));
+            return Err(
+                self.error("expected a number, a name or `(`", "add the missing value, or remove the extra operator")
+            );
         }
         Ok(())
     }

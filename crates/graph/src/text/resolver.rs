@@ -40,11 +40,14 @@ pub(super) fn resolve(builder: &Builder, statements: &[Statement]) -> Result<()>
                     let help = format!("an SDE is written `d{} = a*dt + b*dW`", name.text);
                     ModelError::at(span, "the right side of an ODE cannot hold dt or dW", help)
                 };
-                let slope = plain(resolver.evaluate(statement)?[0]).map_err(|error| error.span.map_or(error, misplaced))?;
+                let slope =
+                    plain(resolver.evaluate(statement)?[0]).map_err(|error| error.span.map_or(error, misplaced))?;
                 builder.ode(resolver.states[name.text], slope);
             }
             Form::ObserveExisting if resolver.states.contains_key(name.text) => {}
-            Form::Observe | Form::ObserveExisting => builder.observe(name.text, plain((resolver.look_up(name)?, name.span))?),
+            Form::Observe | Form::ObserveExisting => {
+                builder.observe(name.text, plain((resolver.look_up(name)?, name.span))?)
+            }
             Form::StartValue | Form::StartNormal | Form::StartUniform => {
                 if !started.insert(name.text) {
                     return Err(ModelError::at(name.span, format!("`{}` has two starts", name.text), "remove one"));
@@ -59,10 +62,12 @@ pub(super) fn resolve(builder: &Builder, statements: &[Statement]) -> Result<()>
 impl<'a, 's> Resolver<'a, 's> {
     fn new(builder: &'a Builder, scope: &Scope<'s>) -> Self {
         let pi = Value::Plain(builder.constant(std::f64::consts::PI));
-        let built_in = [("pi", pi), ("π", pi), ("t", Value::Plain(builder.time())), ("dt", Value::Differential(builder.dt()))];
+        let built_in =
+            [("pi", pi), ("π", pi), ("t", Value::Plain(builder.time())), ("dt", Value::Differential(builder.dt()))];
         let mut names: FxHashMap<_, _> = built_in.into_iter().collect();
         names.extend(scope.noises.iter().map(|&name| (name, Value::Differential(builder.brownian(name)))));
-        let states: FxHashMap<_, _> = scope.state_of.iter().flatten().map(|name| (name.text, builder.state(name.text))).collect();
+        let states: FxHashMap<_, _> =
+            scope.state_of.iter().flatten().map(|name| (name.text, builder.state(name.text))).collect();
         names.extend(states.iter().map(|(&name, &state)| (name, Value::Plain(state))));
         Self { builder, names, states }
     }
@@ -85,7 +90,9 @@ impl<'a, 's> Resolver<'a, 's> {
         let Name { text, span } = statement.name;
         let Some(&state) = self.states.get(text) else {
             let help = if self.names.contains_key(format!("d{text}").as_str()) {
-                format!("`d{text} = ...` has no dt or dW, so it is a definition; write `d{text} = (...)*dt` or `{text}' = ...`")
+                format!(
+                    "`d{text} = ...` has no dt or dW, so it is a definition; write `d{text} = (...)*dt` or `{text}' = ...`"
+                )
             } else if let Some(meant) = closest(text, self.states.keys().copied()) {
                 format!("did you mean `{meant}`?")
             } else {
@@ -178,7 +185,9 @@ impl<'a, 's> Resolver<'a, 's> {
     fn differential(&self, (value, span): Operand<'a>) -> Result<Differential<'a>> {
         match value {
             Value::Differential(differential) => Ok(differential),
-            Value::Plain(value) if self.builder.graph().as_constant(value.node()) == Some(0.0) => Ok(Differential::ZERO),
+            Value::Plain(value) if self.builder.graph().as_constant(value.node()) == Some(0.0) => {
+                Ok(Differential::ZERO)
+            }
             Value::Plain(_) => {
                 let help = "every term of an SDE needs one: multiply a drift by dt, as in `dx = -x*dt + dW`";
                 Err(ModelError::at(span, "this term has neither dt nor dW", help))
@@ -195,6 +204,7 @@ fn plain((value, span): Operand) -> Result<Expr> {
 }
 
 fn not_linear(span: Span) -> ModelError {
-    let help = "they belong only in an SDE, which is linear in them: `dx = a*dt + b*dW` (dW already carries its sqrt(dt))";
+    let help =
+        "they belong only in an SDE, which is linear in them: `dx = a*dt + b*dW` (dW already carries its sqrt(dt))";
     ModelError::at(span, "dt and dW cannot be used like this", help)
 }

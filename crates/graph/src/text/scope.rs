@@ -28,7 +28,8 @@ impl<'s> Scope<'s> {
         }
         let needs = |statement: &Statement| statement.mentions().filter_map(|n| defined.get(n.text).copied()).collect();
         let order = dependency_order(&statements.iter().map(needs).collect::<Vec<_>>());
-        let definitions: Vec<usize> = order.map_err(|cycle| circular(statements, &cycle))?.into_iter().filter(defines).collect();
+        let definitions: Vec<usize> =
+            order.map_err(|cycle| circular(statements, &cycle))?.into_iter().filter(defines).collect();
 
         let mut is_differential = vec![false; statements.len()];
         for &index in &definitions {

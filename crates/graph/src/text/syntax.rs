@@ -10,7 +10,10 @@ pub(super) enum Term<'s> {
     Binary(Binary),
     /// A comparison written the other way round: `a > b` is `b < a`.
     Reversed(Binary),
-    Call { name: Name<'s>, arguments: usize },
+    Call {
+        name: Name<'s>,
+        arguments: usize,
+    },
 }
 
 /// An expression in postfix order, so that a sum of a million terms needs no recursion. Each term comes with the

@@ -85,7 +85,9 @@ impl<T: Real> Block<T> {
             }
             if let Some((values, states)) = &plan.start {
                 for (column, &state) in values.columns().into_iter().zip(states) {
-                    fill(&mut tile.values[state], paths.len(), |lane| column[(paths[lane] as usize).min(column.len() - 1)]);
+                    fill(&mut tile.values[state], paths.len(), |lane| {
+                        column[(paths[lane] as usize).min(column.len() - 1)]
+                    });
                 }
             }
         }
@@ -132,7 +134,8 @@ impl<T: Real> Block<T> {
     /// the one standard NaN. If it is a state, so are all the path's values.
     pub fn mark_failures(&mut self, mut on_failure: impl FnMut(usize)) {
         for (index, (tile, paths)) in self.tiles.iter_mut().zip(self.paths.chunks(TILE)).enumerate() {
-            if tile.values.iter().all(|row| row[..paths.len()].iter().fold(true, |all, value| all & value.is_finite())) {
+            if tile.values.iter().all(|row| row[..paths.len()].iter().fold(true, |all, value| all & value.is_finite()))
+            {
                 continue;
             }
             for lane in 0..paths.len() {

@@ -38,7 +38,12 @@ impl<T: Real> Engine<T> {
             (self.kernels.step.as_ref(), tick, first_lanes(draws), when)
         } else {
             let time = plan.grid.time(noticed);
-            (self.kernels.observe.as_ref(), instant(time), Vec::new(), format!("in an observable at t = {}", readable(time, 10)))
+            (
+                self.kernels.observe.as_ref(),
+                instant(time),
+                Vec::new(),
+                format!("in an observable at t = {}", readable(time, 10)),
+            )
         };
         let states = first_lanes(&block.tiles[0].values[..block.states]);
         let columns = first_lanes(&block.tiles[0].parameters);
@@ -52,7 +57,9 @@ impl<T: Real> Engine<T> {
         let culprit = program.and_then(|program| find_culprit(program, input));
         let (cause, help) = match &culprit {
             Some(culprit) => culprit.describe(T::PRECISION),
-            None if plan.field.is_some() => ("the field's value was not finite".into(), "call the field on these states to see why"),
+            None if plan.field.is_some() => {
+                ("the field's value was not finite".into(), "call the field on these states to see why")
+            }
             None => ("a value was not finite".into(), GROWTH),
         };
 
@@ -63,7 +70,8 @@ impl<T: Real> Engine<T> {
         }
         let known = plan.model.state_names().into_iter().zip(states).filter(|state| state.1.is_finite()).take(8);
         let varied = plan.varied.iter().map(|varied| (varied.name.as_str(), varied.at(row)));
-        let values: Vec<_> = known.chain(varied).map(|(name, value)| format!("{name} = {}", readable(value, 6))).collect();
+        let values: Vec<_> =
+            known.chain(varied).map(|(name, value)| format!("{name} = {}", readable(value, 6))).collect();
         if !values.is_empty() {
             message += &format!("\nnote: it had {}", values.join(", "));
         }
@@ -91,7 +99,11 @@ impl<T: Real> Engine<T> {
 /// Follows values that are not finite back from the program's results to where they arose.
 fn find_culprit<T: Real>(program: &Program<T>, input: impl Fn(Input) -> f64) -> Option<Culprit> {
     let graph: &Graph = program.graph();
-    let values = graph.evaluate(input, |node, value| if graph.dependence(node).is_uniform() { value } else { T::PRECISION.round(value) });
+    let values =
+        graph.evaluate(
+            input,
+            |node, value| if graph.dependence(node).is_uniform() { value } else { T::PRECISION.round(value) },
+        );
     let is_bad = |node: &Node| !values[node.index()].is_finite();
     let mut node = program.next_states().iter().chain(program.outputs()).copied().find(is_bad)?;
     loop {
@@ -102,7 +114,14 @@ fn find_culprit<T: Real>(program: &Program<T>, input: impl Fn(Input) -> f64) -> 
         };
         match source {
             Some(operand) => node = operand,
-            None => return Some(Culprit { node, op, operands: op.operands().map(|a| values[a.index()]).collect(), result: values[node.index()] }),
+            None => {
+                return Some(Culprit {
+                    node,
+                    op,
+                    operands: op.operands().map(|a| values[a.index()]).collect(),
+                    result: values[node.index()],
+                });
+            }
         }
     }
 }
@@ -130,8 +149,12 @@ impl Culprit {
         let help = match self.op {
             Op::Unary(Unary::Sqrt, _) => "if steps can overshoot below zero, write sqrt(max(x, 0))",
             Op::Unary(Unary::Log, _) => "keep the argument positive, for instance with max(x, 1e-30)",
-            Op::Binary(Binary::Pow, ..) if self.operands[0] <= 0.0 => "keep the base positive, for instance with max(x, 0) or abs(x)",
-            Op::Binary(Binary::Div, ..) if self.operands[1] == 0.0 => "keep the divisor away from zero, or guard it with where(...)",
+            Op::Binary(Binary::Pow, ..) if self.operands[0] <= 0.0 => {
+                "keep the base positive, for instance with max(x, 0) or abs(x)"
+            }
+            Op::Binary(Binary::Div, ..) if self.operands[1] == 0.0 => {
+                "keep the divisor away from zero, or guard it with where(...)"
+            }
             _ => return (format!("{written} overflows {}", precision.name()), GROWTH),
         };
         (format!("{written} is {}", if self.result.is_nan() { "not a number" } else { "infinite" }), help)

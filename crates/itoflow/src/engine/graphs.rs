@@ -50,7 +50,11 @@ impl<'a> Symbols<'a> {
 
     fn weight(&mut self, coefficient: f64, scale: Scale) -> Node {
         let graph = &mut self.graph;
-        let step = graph.input(if self.key.has_uniform_step { Input::Parameter(self.key.bindings.len() as u32) } else { Input::Step });
+        let step = graph.input(if self.key.has_uniform_step {
+            Input::Parameter(self.key.bindings.len() as u32)
+        } else {
+            Input::Step
+        });
         let scale = match scale {
             Scale::Step => step,
             Scale::RootStep => {
@@ -123,14 +127,18 @@ impl Algebra for Symbols<'_> {
 
     fn diffusion(&mut self, when: f64, x: &Vec<Node>) -> Result<Vec<Node>> {
         let states = &self.equations.states;
-        let mut noises = self.evaluate(&states.iter().filter_map(|state| state.noise).collect::<Vec<_>>(), when, x).into_iter();
+        let mut noises =
+            self.evaluate(&states.iter().filter_map(|state| state.noise).collect::<Vec<_>>(), when, x).into_iter();
         let zero = self.graph.constant(0.0);
         Ok(states.iter().map(|state| state.noise.and_then(|_| noises.next()).unwrap_or(zero)).collect())
     }
 
     fn combine(&mut self, x: &Vec<Node>, terms: &[Term<Vec<Node>>]) -> Vec<Node> {
         let component = |(index, &x): (usize, &Node)| {
-            self.combine_one(x, &terms.iter().map(|term| (term.coefficient, term.scale, term.vector[index])).collect::<Vec<_>>())
+            self.combine_one(
+                x,
+                &terms.iter().map(|term| (term.coefficient, term.scale, term.vector[index])).collect::<Vec<_>>(),
+            )
         };
         x.iter().enumerate().map(component).collect()
     }

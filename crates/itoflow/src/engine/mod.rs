@@ -9,7 +9,7 @@ mod opaque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use itoflow_kernel::{Call, Distribution, Program, Random, TILE, Target, Tick};
+use itoflow_kernel::{Call, Distribution, Program, Random, Streams, TILE, Target, Tick};
 
 pub(crate) use self::block::Block;
 use self::graphs::StartProgram;
@@ -79,7 +79,8 @@ impl<T: Real> Engine<T> {
         let kernels = plan.model.kernels(&key, || Kernels::new(plan, &key))?;
         let parameters: Vec<f64> = plan.parameters.iter().copied().chain(plan.grid.uniform_step()).collect();
         kernels.start.check_spreads(plan, &parameters)?;
-        let constants = |program: Option<&Program<T>>| program.map_or(Ok(Vec::new()), |program| program.constants(&parameters));
+        let constants =
+            |program: Option<&Program<T>>| program.map_or(Ok(Vec::new()), |program| program.constants(&parameters));
         Ok(Self {
             start_constants: constants(Some(&kernels.start.program))?,
             step_constants: constants(kernels.step.as_ref())?,
@@ -97,10 +98,13 @@ impl<T: Real> Engine<T> {
         block.draws.resize(normals + uniforms, Default::default());
         for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
             let (normal_rows, uniform_rows) = block.draws.split_at_mut(*normals);
-            for (random, stream, rows) in
-                [(&self.kernels.normals, Stream::StartNormals, normal_rows), (&self.kernels.uniforms, Stream::StartUniforms, uniform_rows)]
-            {
-                random.iter().for_each(|random| random.fill(plan.seed, stream as u32, paths, 0, rows, &mut block.workspace));
+            for (random, stream, rows) in [
+                (&self.kernels.normals, Stream::StartNormals, normal_rows),
+                (&self.kernels.uniforms, Stream::StartUniforms, uniform_rows),
+            ] {
+                if let Some(random) = random.as_ref().filter(|_| !rows.is_empty()) {
+                    random.fill(&Streams::new(plan.seed, stream as u32, paths), 0, rows, &mut block.workspace);
+                }
             }
             let call = Call {
                 lanes: paths.len(),
@@ -120,7 +124,9 @@ impl<T: Real> Engine<T> {
     pub fn advance(&self, plan: &Plan<T>, block: &mut Block<T>, until: u64) -> Result<()> {
         match (&self.kernels.step, plan.field) {
             (Some(program), _) => self.advance_compiled(program, plan, block, until),
-            (None, field) => field.map_or(Ok(()), |field| opaque::advance(field, self.kernels.normals.as_ref(), plan, block, until)),
+            (None, field) => {
+                field.map_or(Ok(()), |field| opaque::advance(field, self.kernels.normals.as_ref(), plan, block, until))
+            }
         }
     }
 
@@ -140,7 +146,8 @@ impl<T: Real> Engine<T> {
             for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
                 let mut step = block.step;
                 while step < end {
-                    let (steps, stream) = tile.noise.from(step, self.kernels.normals.as_ref(), plan, paths, &mut block.workspace);
+                    let (steps, stream) =
+                        tile.noise.from(step, self.kernels.normals.as_ref(), plan, paths, &mut block.workspace);
                     let steps = steps.min(end - step);
                     let call = Call {
                         iterations: steps as usize,
@@ -169,7 +176,15 @@ impl<T: Real> Engine<T> {
         for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
             let (states, outputs) = tile.values.split_at_mut(plan.states());
             let (constants, per_step) = (&self.observe_constants, &block.instant_table);
-            let call = Call { lanes: paths.len(), constants, per_step, columns: &tile.parameters, states, outputs, ..Call::default() };
+            let call = Call {
+                lanes: paths.len(),
+                constants,
+                per_step,
+                columns: &tile.parameters,
+                states,
+                outputs,
+                ..Call::default()
+            };
             program.run(call, &mut block.workspace)?;
         }
         Ok(())

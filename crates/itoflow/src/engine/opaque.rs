@@ -14,7 +14,13 @@ struct Batches<'a, T: Real> {
     normals: Array2<T>,
 }
 
-pub(super) fn advance<T: Real>(field: &dyn Field<T>, random: Option<&Random<T>>, plan: &Plan<T>, block: &mut Block<T>, until: u64) -> Result<()> {
+pub(super) fn advance<T: Real>(
+    field: &dyn Field<T>,
+    random: Option<&Random<T>>,
+    plan: &Plan<T>,
+    block: &mut Block<T>,
+    until: u64,
+) -> Result<()> {
     let mut x = block.states();
     let mut batches = Batches { field, tick: Tick::default(), normals: Array2::zeros((block.len(), plan.noises)) };
     for step in block.step..until {

@@ -13,15 +13,17 @@ use crate::statistics::{LEAF, Moments, Sketch};
 use crate::{Group, Real, Report, Result, Summary};
 
 /// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
-const SKETCH_CAPACITY: usize = 1 << 13;
+const SKETCH_CAPACITY: usize = 1 << 12;
 const SMALLEST_SKETCH: usize = 1 << 9;
 const SKETCH_BUDGET: usize = 1 << 19;
 
 pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
-    let ensemble = Ensemble { plan, engine: Engine::new(plan)?, spare: Mutex::default(), first_failure: Mutex::default() };
+    let ensemble =
+        Ensemble { plan, engine: Engine::new(plan)?, spare: Mutex::default(), first_failure: Mutex::default() };
     plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
     let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
-    let first_failure = lock(&ensemble.first_failure).map(|(row, step)| ensemble.engine.explain(plan, row, step)).transpose()?;
+    let first_failure =
+        lock(&ensemble.first_failure).map(|(row, step)| ensemble.engine.explain(plan, row, step)).transpose()?;
     Ok(Report {
         method: plan.method,
         precision: T::PRECISION,
@@ -73,7 +75,8 @@ impl Sketches {
     }
 
     fn extend(&self, cell: usize, values: &[f64]) {
-        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards]).extend(values);
+        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards])
+            .extend(values);
     }
 
     fn summaries(self, moments: Vec<Moments>) -> Vec<Summary> {
@@ -81,7 +84,10 @@ impl Sketches {
         let cells = self.sketches.into_par_iter().chunks(self.shards).zip(moments);
         cells
             .filter_map(|(shards, moments)| {
-                let sketch = shards.into_iter().map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner)).reduce(Sketch::merge)?;
+                let sketch = shards
+                    .into_iter()
+                    .map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner))
+                    .reduce(Sketch::merge)?;
                 Some(moments.summary(sketch.quantiles(moments.range())))
             })
             .collect()
@@ -113,7 +119,8 @@ impl<T: Real> Ensemble<'_, T> {
         let per_block = (self.plan.block_size / paths).max(1);
         let left = if count > per_block { count.div_ceil(per_block) / 2 * per_block } else { count / 2 };
         let (middle, stores) = (groups.start + left, store.split(left * paths));
-        let (first, second) = rayon::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
+        let (first, second) =
+            rayon::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
         let mut all = first?;
         all.append(&mut second?);
         Ok(all)
@@ -122,9 +129,13 @@ impl<T: Real> Ensemble<'_, T> {
     /// Groups that share one block, and so can be summarised on the spot.
     fn small_groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
         let paths = self.plan.paths;
-        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, 0, Vec::with_capacity(self.cells()))).collect();
+        let mut found: Vec<Group> =
+            groups.clone().map(|index| self.group(index, 0, Vec::with_capacity(self.cells()))).collect();
         let failed = self.block(groups.start * paths..groups.end * paths, store, |values| {
-            found.iter_mut().zip(values.chunks_mut(paths as usize)).for_each(|(group, values)| group.summaries.push(Summary::of(values)));
+            found
+                .iter_mut()
+                .zip(values.chunks_mut(paths as usize))
+                .for_each(|(group, values)| group.summaries.push(Summary::of(values)));
         })?;
         failed.into_iter().for_each(|position| found[position / paths as usize].failed += 1);
         Ok(found)

@@ -75,6 +75,9 @@ impl<T: Real> Writer<'_, T> {
 
     pub fn finish(self) -> Result<()> {
         let Store::Files(spools) = self.store else { return Ok(()) };
-        spools.iter().zip(&self.pending).try_for_each(|(spool, (start, values))| spool.map_or(Ok(()), |spool| spool.write(*start, values)))
+        spools
+            .iter()
+            .zip(&self.pending)
+            .try_for_each(|(spool, (start, values))| spool.map_or(Ok(()), |spool| spool.write(*start, values)))
     }
 }

@@ -41,14 +41,28 @@ fn data_separator(line: &str) -> Option<u8> {
     let is_data = |cell: &String| number(cell).is_some() || MISSING.contains(&cell.to_lowercase().as_str());
     let fits = |&separator: &u8| {
         let row = split(line, separator);
-        // Words and numbers between spaces are a title. With another separator they are a damaged row.
-        if separator == b' ' { !row.is_empty() && row.iter().all(is_data) } else { row.len() > 1 && row.iter().any(is_data) }
+        // Between spaces, a number after a word is part of a title. With another separator it is a damaged row.
+        if separator == b' ' {
+            row.first().is_some_and(is_data) && (row.len() == 1 || number(&row[0]).is_some())
+        } else {
+            row.len() > 1 && row.iter().any(is_data)
+        }
     };
     // pandas heads an index and unnamed columns with ",0,1".
-    let is_pandas_header = |separator: u8| split(line, separator).split_first().is_some_and(|(first, rest)| first.is_empty() && counts_up(rest));
-    let is_single = |&separator: &u8| line.contains(separator as char) && matches!(&split(line, separator)[..], [cell] if is_data(cell));
+    let is_pandas_header = |separator: u8| {
+        split(line, separator).split_first().is_some_and(|(first, rest)| first.is_empty() && counts_up(rest))
+    };
+    let is_single = |&separator: &u8| {
+        line.contains(separator as char) && matches!(&split(line, separator)[..], [cell] if is_data(cell))
+    };
     let separator = SEPARATORS[..4].iter().copied().find(|separator| fits(separator) || is_single(separator));
     separator.or(Some(b' ').filter(fits)).filter(|&separator| !is_pandas_header(separator))
+}
+
+/// The number of the first line with anything on it, from this byte on.
+fn line_number(text: &str, at: usize) -> usize {
+    let before = &text[..text.len() - text[at..].trim_start_matches(['\r', '\n']).len()];
+    1 + before.matches('\n').count().max(before.matches('\r').count())
 }
 
 fn counts_up(row: &[String]) -> bool {
@@ -60,21 +74,23 @@ fn counts_up(row: &[String]) -> bool {
 struct Notation {
     has_point: bool,
     has_sure_decimal_comma: bool,
-    first_comma: Option<(u64, String)>,
+    /// Where in the text its row starts, and the cell.
+    first_comma: Option<(usize, String)>,
 }
 
 impl Notation {
-    fn note(&mut self, cell: &str, line: u64) {
+    fn note(&mut self, cell: &str, at: usize) {
         self.has_point |= cell.contains('.');
         if let Some((whole, fraction)) = cell.split_once(',') {
             let whole = whole.trim_start_matches(|c: char| !c.is_ascii_digit());
             self.has_sure_decimal_comma |= fraction.len() != 3 || whole.len() > 3 || whole.starts_with('0');
-            self.first_comma.get_or_insert_with(|| (line, cell.into()));
+            self.first_comma.get_or_insert_with(|| (at, cell.into()));
         }
     }
 
-    fn check(&self, separator: u8) -> Result<()> {
-        let Some((line, cell)) = &self.first_comma else { return Ok(()) };
+    fn check(&self, separator: u8, text: &str) -> Result<()> {
+        let Some((at, cell)) = &self.first_comma else { return Ok(()) };
+        let line = line_number(text, *at);
         require!(
             !self.has_point && (self.has_sure_decimal_comma || separator == b';'),
             "line {line}: the comma in `{cell}` could mark decimals or thousands",
@@ -86,15 +102,18 @@ impl Notation {
 
 pub(super) fn parse(text: &str) -> Result<Table> {
     let mut rest = text.trim_start_matches('\u{feff}');
-    let (mut preamble, mut skipped_lines) = (Vec::new(), 0);
+    let mut preamble = Vec::new();
     let separator = loop {
-        require!(!rest.is_empty(), "there are no rows of numbers", "give one row on each line, with commas between the numbers");
+        require!(
+            !rest.is_empty(),
+            "there are no rows of numbers",
+            "give one row on each line, with commas between the numbers"
+        );
         let (line, after) = rest.split_once(['\n', '\r']).unwrap_or((rest, ""));
         if let Some(separator) = data_separator(line).filter(|_| !is_comment(line.trim())) {
             break separator;
         }
         preamble.extend(Some(line).filter(|line| line.chars().any(char::is_alphanumeric)));
-        skipped_lines += u64::from(!rest[line.len()..].starts_with("\r\n"));
         rest = after;
     };
 
@@ -102,16 +121,25 @@ pub(super) fn parse(text: &str) -> Result<Table> {
     let (mut first_row, mut later_cells_have_points) = (Vec::new(), true);
     let (mut reader, mut record) = (reader(rest, separator), csv::StringRecord::new());
     while reader.read_record(&mut record).map_err(|error| Error::input(error.to_string(), "save the table as CSV"))? {
-        let (line, before) = (skipped_lines + record.position().map_or(0, csv::Position::line), values.len());
+        let at = text.len() - rest.len() + record.position().map_or(0, csv::Position::byte) as usize;
+        let before = values.len();
         if cells(&record, separator).next().is_none_or(is_comment) {
             continue;
         }
         for (column, cell) in (1..).zip(cells(&record, separator)) {
             let Some(value) = number(cell).filter(|value| value.is_finite()) else {
-                let what = if cell.is_empty() { "is empty".into() } else { format!("holds `{cell}`, which is not a finite number") };
-                return Err(Error::input(format!("line {line}, column {column} {what}"), "correct the value, or remove its row or column"));
+                let what = if cell.is_empty() {
+                    "is empty".into()
+                } else {
+                    format!("holds `{cell}`, which is not a finite number")
+                };
+                let line = line_number(text, at);
+                return Err(Error::input(
+                    format!("line {line}, column {column} {what}"),
+                    "correct the value, or remove its row or column",
+                ));
             };
-            notation.note(cell, line);
+            notation.note(cell, at);
             values.push(value);
             match width {
                 None => first_row.push(cell.to_string()),
@@ -120,13 +148,17 @@ pub(super) fn parse(text: &str) -> Result<Table> {
         }
         let count = values.len() - before;
         let width = *width.get_or_insert(count);
-        require!(count == width, "line {line} has {count} values where the first row has {width}", "give every row the same columns, with no gaps");
+        if count != width {
+            let message = format!("line {} has {count} values where the first row has {width}", line_number(text, at));
+            return Err(Error::input(message, "give every row the same columns, with no gaps"));
+        }
     }
-    notation.check(separator)?;
+    notation.check(separator, text)?;
 
     let width = width.unwrap_or(1);
     let names = preamble.last().map(|line| header(line, separator, width)).transpose()?.flatten();
-    let first_row_may_be_header = names.is_none() && counts_up(&first_row) && later_cells_have_points && values.len() > 2 * width;
+    let first_row_may_be_header =
+        names.is_none() && counts_up(&first_row) && later_cells_have_points && values.len() > 2 * width;
     let values = Array2::from_shape_vec((values.len() / width, width), values).expect("every row has the same width");
     Ok(Table { names, values, first_row_may_be_header })
 }
@@ -144,8 +176,10 @@ fn header(line: &str, separator: u8, width: usize) -> Result<Option<Vec<String>>
     // NumPy writes a header as it is given, whatever separates the numbers.
     let other = SEPARATORS[..4].iter().map(|&separator| split(text, separator)).find(|names| names.len() == width);
     let count = names.len();
+    // One short name over two columns is the sign of decimal commas.
+    let is_one_name = (width, separator) == (2, b',') && text.chars().count() <= 3;
     require!(
-        other.is_some() || count == 1 || separator == b' ' || is_comment(line),
+        other.is_some() || (count == 1 && !is_one_name) || separator == b' ' || is_comment(line),
         "the header has {count} names for {width} columns",
         "name every column, and write decimals with a point"
     );

@@ -40,7 +40,11 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     if size <= limit {
         file.take(limit + 1).read_to_string(&mut text).map_err(unreadable(path))?;
     }
-    require!(size.max(text.len() as u64) <= limit, "{name} is larger than the limit of {mebibytes} MiB", "check that it is the right file; large tables go in .npy files");
+    require!(
+        size.max(text.len() as u64) <= limit,
+        "{name} is larger than the limit of {mebibytes} MiB",
+        "check that it is the right file; large tables go in .npy files"
+    );
     Ok(text)
 }
 

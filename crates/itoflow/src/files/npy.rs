@@ -13,7 +13,9 @@ use crate::{Error, Real, Result};
 
 /// Reads a 2-D array of any integer or float type. A 1-D array is one column, and a leading axis of length 1 is dropped.
 pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
-    let damaged = |error: io::Error| Error::input(format!("this is not a whole .npy file ({error})"), "write it again with numpy.save");
+    let damaged = |error: io::Error| {
+        Error::input(format!("this is not a whole .npy file ({error})"), "write it again with numpy.save")
+    };
     let file = File::open(path).map_err(unreadable(path))?;
     let bytes = file.metadata().map_err(unreadable(path))?.len();
     let file = NpyFile::new(BufReader::new(file)).map_err(damaged)?;
@@ -21,10 +23,19 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     let (rows, columns) = match shape[..] {
         [rows] => (rows, 1),
         [rows, columns] | [1, rows, columns] => (rows, columns),
-        _ => return Err(Error::input(format!("the array has shape {shape:?}"), "save a 2-D array; for a result's last time, that is `states[-1]`")),
+        _ => {
+            return Err(Error::input(
+                format!("the array has shape {shape:?}"),
+                "save a 2-D array; for a result's last time, that is `states[-1]`",
+            ));
+        }
     };
     require!(rows > 0 && columns > 0, "the array is empty", "save at least one row");
-    require!(rows.saturating_mul(columns) <= bytes, "the file is too short for its shape {shape:?}", "write it again with numpy.save");
+    require!(
+        rows.saturating_mul(columns) <= bytes,
+        "the file is too short for its shape {shape:?}",
+        "write it again with numpy.save"
+    );
     let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
     let kind = match file.dtype() {
         DType::Plain(kind) => Some((kind.type_char(), kind.size_field())),
@@ -43,7 +54,10 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     let values: Vec<f64> = widened!(Float 8 f64, Float 4 f32, Int 8 i64, Int 4 i32, Int 2 i16, Int 1 i8, Uint 8 u64, Uint 4 u32, Uint 2 u16, Uint 1 u8);
     let values = Array2::from_shape_vec(shape, values).map_err(|error| damaged(io::Error::other(error)))?;
     if let Some(((row, column), value)) = values.indexed_iter().find(|cell| !cell.1.is_finite()) {
-        return Err(Error::input(format!("element [{row}, {column}] is {value}"), "remove that row, or fill in the value"));
+        return Err(Error::input(
+            format!("element [{row}, {column}] is {value}"),
+            "remove that row, or fill in the value",
+        ));
     }
     Ok(values)
 }
@@ -76,7 +90,11 @@ pub(super) fn write_integer(out: &mut impl Write, value: i64) -> io::Result<()> 
 /// Writes fixed-width Unicode strings, which NumPy loads without unpickling.
 pub(super) fn write_names(out: &mut impl Write, names: &[&str]) -> io::Result<()> {
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(1);
-    let mut writer = WriteOptions::<str>::new().dtype(plain(&format!("U{width}"))?).shape(&[names.len() as u64]).writer(out).begin_nd()?;
+    let mut writer = WriteOptions::<str>::new()
+        .dtype(plain(&format!("U{width}"))?)
+        .shape(&[names.len() as u64])
+        .writer(out)
+        .begin_nd()?;
     names.iter().try_for_each(|name| writer.push(name))?;
     writer.finish()
 }

@@ -10,13 +10,17 @@ pub(super) fn float(text: &str) -> Option<f64> {
 /// A finite number.
 pub fn parse_number(text: &str) -> Result<f64> {
     let help = "write numbers like 2, -0.5 or 1e-3";
-    float(text).filter(|value| value.is_finite()).ok_or_else(|| Error::input(format!("`{text}` is not a finite number"), help))
+    float(text)
+        .filter(|value| value.is_finite())
+        .ok_or_else(|| Error::input(format!("`{text}` is not a finite number"), help))
 }
 
 /// A whole number that is not negative, such as `1000`, `1_000` or `1e3`.
 pub fn parse_count(text: &str) -> Result<u64> {
     let digits = text.trim().replace('_', "");
-    let whole = || float(&digits).filter(|value| value.fract() == 0.0 && (0.0..1.8e19).contains(value)).map(|value| value as u64);
+    let whole = || {
+        float(&digits).filter(|value| value.fract() == 0.0 && (0.0..1.8e19).contains(value)).map(|value| value as u64)
+    };
     let help = "write a whole number from 0 to 1e19, such as 1000 or 1e6";
     digits.parse().ok().or_else(whole).ok_or_else(|| Error::input(format!("`{text}` is not a count"), help))
 }

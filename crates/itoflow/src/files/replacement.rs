@@ -22,13 +22,21 @@ impl Replacement {
         let destination = path.canonicalize().unwrap_or_else(|_| path.into());
         let (name, old) = (path.display(), destination.metadata().ok());
         require!(old.as_ref().is_none_or(|old| old.is_file()), "{name} is not an ordinary file", "choose another name");
-        require!(old.as_ref().is_none_or(|old| !old.permissions().readonly()), "{name} is read-only", "choose another name");
+        require!(
+            old.as_ref().is_none_or(|old| !old.permissions().readonly()),
+            "{name} is read-only",
+            "choose another name"
+        );
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let temporary = builder.prefix(".itoflow-").suffix(".partial").tempfile_in(folder_of(&destination)).map_err(|error| {
-            Error::input(format!("could not create {name}: {}", error.kind()), "check that its folder exists and can be written")
-        })?;
+        let temporary =
+            builder.prefix(".itoflow-").suffix(".partial").tempfile_in(folder_of(&destination)).map_err(|error| {
+                Error::input(
+                    format!("could not create {name}: {}", error.kind()),
+                    "check that its folder exists and can be written",
+                )
+            })?;
         if let Some(old) = old {
             temporary.as_file().set_permissions(old.permissions()).map_err(Error::writing(path))?;
         }
@@ -49,7 +57,10 @@ impl Replacement {
 
     /// Renames the file into place.
     pub fn commit(self) -> Result<()> {
-        self.temporary.persist(&self.destination).map(drop).map_err(|error| Error::writing(&self.destination)(error.error))
+        self.temporary
+            .persist(&self.destination)
+            .map(drop)
+            .map_err(|error| Error::writing(&self.destination)(error.error))
     }
 
     /// Writes the whole file and renames it into place.

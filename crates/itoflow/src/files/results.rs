@@ -42,12 +42,18 @@ impl Spool {
 
     /// Writes values from this position in the array on.
     pub fn write<T: Real>(&self, position: u64, values: &[T]) -> Result<()> {
-        if values.is_empty() { Ok(()) } else { self.at(self.byte_of::<T>(position), |file| file.write_all(bytemuck::cast_slice(values))) }
+        if values.is_empty() {
+            Ok(())
+        } else {
+            self.at(self.byte_of::<T>(position), |file| file.write_all(bytemuck::cast_slice(values)))
+        }
     }
 
     fn read<T: Real>(&self, positions: Range<usize>) -> Result<Vec<T>> {
         let mut values = vec![T::zero(); positions.len()];
-        self.at(self.byte_of::<T>(positions.start as u64), |file| file.read_exact(bytemuck::cast_slice_mut(&mut values)))?;
+        self.at(self.byte_of::<T>(positions.start as u64), |file| {
+            file.read_exact(bytemuck::cast_slice_mut(&mut values))
+        })?;
         Ok(values)
     }
 }
@@ -73,7 +79,12 @@ impl ResultFile {
             "npy" => Format::Npy,
             "npz" => Format::Npz,
             "csv" => Format::Csv,
-            _ => return Err(Error::input(format!("the name {name} does not say which format to write"), "end it in .npy, .npz or .csv")),
+            _ => {
+                return Err(Error::input(
+                    format!("the name {name} does not say which format to write"),
+                    "end it in .npy, .npz or .csv",
+                ));
+            }
         };
         let replacement = Replacement::new(path)?;
         let shapes = &plan.shapes()[..if format == Format::Npy { 1 } else { 2 }];
@@ -82,9 +93,17 @@ impl ResultFile {
         let gigabytes = values * size_of::<T>() as f64 * if format == Format::Npy { 1e-9 } else { 2e-9 };
         let free = fs4::available_space(replacement.folder()).unwrap_or(u64::MAX) as f64 * 1e-9;
         let [needed, room] = [gigabytes, free].map(|size| crate::readable(size, 3));
-        require!(gigabytes <= free, "{name} needs at least {needed} GB and the disk has {room} GB free", "save fewer times or paths");
+        require!(
+            gigabytes <= free,
+            "{name} needs at least {needed} GB and the disk has {room} GB free",
+            "save fewer times or paths"
+        );
         let spool = |shape: &[usize; 3]| {
-            let mut file = if format == Format::Npy { replacement.file().try_clone()? } else { tempfile::tempfile_in(replacement.folder())? };
+            let mut file = if format == Format::Npy {
+                replacement.file().try_clone()?
+            } else {
+                tempfile::tempfile_in(replacement.folder())?
+            };
             let header = npy::header::<T>(shape)?;
             file.write_all(&header)?;
             Ok(Spool { file: Mutex::new(file), header, destination: path.into() })
@@ -112,7 +131,8 @@ impl ResultFile {
         let failed = Error::writing(self.replacement.destination());
         let mut zip = zip::ZipWriter::new(self.replacement.file());
         let entry = |zip: &mut zip::ZipWriter<&File>, name: &str| {
-            let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored).large_file(true);
+            let options =
+                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored).large_file(true);
             zip.start_file(format!("{name}.npy"), options).map_err(io::Error::from)
         };
         for ((spool, shape), name) in self.spools.iter().zip(plan.shapes()).zip(["states", "observables"]) {
@@ -129,7 +149,9 @@ impl ResultFile {
             npy::write_integer(&mut zip, NPZ_FORMAT_VERSION)?;
             entry(&mut zip, "times")?;
             npy::write_floats(&mut zip, plan.saves.len(), plan.save_times())?;
-            for (name, names) in [("state_names", plan.model.state_names()), ("observable_names", plan.model.observable_names())] {
+            for (name, names) in
+                [("state_names", plan.model.state_names()), ("observable_names", plan.model.observable_names())]
+            {
                 entry(&mut zip, name)?;
                 npy::write_names(&mut zip, &names)?;
             }
@@ -150,7 +172,10 @@ impl ResultFile {
         let per_round = per_chunk * 2 * rayon::current_num_threads();
         for first in (0..lines).step_by(per_round) {
             let end = lines.min(first + per_round);
-            let chunks = (first..end).into_par_iter().step_by(per_chunk).map(|line| self.csv_lines(plan, line..end.min(line + per_chunk)));
+            let chunks = (first..end)
+                .into_par_iter()
+                .step_by(per_chunk)
+                .map(|line| self.csv_lines(plan, line..end.min(line + per_chunk)));
             for text in chunks.collect::<Result<Vec<_>>>()? {
                 file.write_all(text.as_bytes()).map_err(&failed)?;
             }
@@ -161,7 +186,11 @@ impl ResultFile {
 
     /// Numbers need no quoting. Each has the fewest digits that read back as the same float.
     fn csv_lines<T: Real>(&self, plan: &Plan<T>, lines: Range<usize>) -> Result<String> {
-        let parts = self.spools.iter().zip(plan.shapes()).map(|(spool, [_, _, width])| Ok((spool.read::<T>(lines.start * width..lines.end * width)?, width)));
+        let parts = self
+            .spools
+            .iter()
+            .zip(plan.shapes())
+            .map(|(spool, [_, _, width])| Ok((spool.read::<T>(lines.start * width..lines.end * width)?, width)));
         let parts: Vec<(Vec<T>, usize)> = parts.collect::<Result<_>>()?;
         let (mut text, mut time) = (String::with_capacity(lines.len() * 24 * (plan.quantities() + 1)), String::new());
         let (mut floats, mut integers) = (zmij::Buffer::new(), itoa::Buffer::new());
@@ -175,8 +204,13 @@ impl ResultFile {
             for varied in &plan.varied {
                 text.extend([",", floats.format(varied.at(row))]);
             }
-            for value in parts.iter().flat_map(|(values, width)| &values[offset * width..][..*width]).map(|value| value.widen()) {
-                text.extend([",", if T::PRECISION == Precision::F32 { floats.format(value as f32) } else { floats.format(value) }]);
+            for value in
+                parts.iter().flat_map(|(values, width)| &values[offset * width..][..*width]).map(|value| value.widen())
+            {
+                text.extend([
+                    ",",
+                    if T::PRECISION == Precision::F32 { floats.format(value as f32) } else { floats.format(value) },
+                ]);
             }
             text.push('\n');
         }

@@ -43,14 +43,22 @@ impl<T: Real> StartFile<T> {
                 None if LABELS.contains(&name.to_lowercase().as_str()) => {}
                 None if name.eq_ignore_ascii_case("t") => {
                     let times = values.column(column);
-                    require!(times.iter().all(|&time| time == times[0]), "{file} holds several times", "keep only the rows of one time");
+                    require!(
+                        times.iter().all(|&time| time == times[0]),
+                        "{file} holds several times",
+                        "keep only the rows of one time"
+                    );
                 }
                 None => unknown.push(column),
             }
         }
         if matched.is_empty() && parameters.is_empty() {
             let (columns, count, listed) = (unknown.len(), states.len(), states[..states.len().min(20)].join(", "));
-            require!(columns == count, "{file} has {columns} columns for {count} states", "give one column for each of {listed}, or a header that names the columns");
+            require!(
+                columns == count,
+                "{file} has {columns} columns for {count} states",
+                "give one column for each of {listed}, or a header that names the columns"
+            );
             matched = states.iter().map(|name| name.to_string()).zip(unknown).collect();
         } else if let Some(&column) = unknown.first() {
             let message = format!("the column `{}` of {file} is no state or parameter of the model", names[column]);
@@ -65,7 +73,9 @@ impl<T: Real> StartFile<T> {
     /// `simulation`, starting from these values.
     pub fn apply<'a>(&'a self, simulation: Simulation<'a, T>) -> Simulation<'a, T> {
         let simulation = simulation.start_states(&self.states, &self.values);
-        self.parameters.iter().fold(simulation, |simulation, (name, values)| simulation.set_per_path(name, values.iter().copied()))
+        self.parameters
+            .iter()
+            .fold(simulation, |simulation, (name, values)| simulation.set_per_path(name, values.iter().copied()))
     }
 }
 

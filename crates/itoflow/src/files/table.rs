@@ -25,7 +25,11 @@ impl Table {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (name, kind) = (path.display(), extension(path));
-        require!(!["npz", "xlsx", "xls"].contains(&kind.as_str()), "{name} is a .{kind} file, which cannot be read", "save the table as .csv or .npy");
+        require!(
+            !["npz", "xlsx", "xls"].contains(&kind.as_str()),
+            "{name} is a .{kind} file, which cannot be read",
+            "save the table as .csv or .npy"
+        );
         let table = match kind.as_str() {
             "npy" => npy::read(path).map(|values| Self { names: None, values, first_row_may_be_header: false }),
             _ => delimited::parse(&read_text(path, MAX_TEXT_BYTES)?),
@@ -52,7 +56,11 @@ impl Grid {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let values = Table::read(&path)?.values;
         let (name, (rows, columns)) = (path.as_ref().display(), values.dim());
-        require!(rows == 1 || columns == 1, "{name} has {rows} rows of {columns} columns", "a grid is one row or one column of times");
+        require!(
+            rows == 1 || columns == 1,
+            "{name} has {rows} rows of {columns} columns",
+            "a grid is one row or one column of times"
+        );
         Self::from_points(values.into_iter().collect::<Vec<_>>())
     }
 }

@@ -71,14 +71,23 @@ impl Moments {
         let mean = first * inverse + sum(values, |value| value * inverse - first * inverse) / values.len() as f64;
         let deviation = |value: f64| value * inverse - mean;
         let square = |value: f64| deviation(value) * deviation(value);
-        let sums = [sum(values, square), sum(values, |value| square(value) * deviation(value)), sum(values, |value| square(value) * square(value))];
+        let sums = [
+            sum(values, square),
+            sum(values, |value| square(value) * deviation(value)),
+            sum(values, |value| square(value) * square(value)),
+        ];
         Self { count: values.len() as u64, scale, mean, sums, min, max }
     }
 
     fn rescaled(self, scale: f64) -> Self {
         let (ratio, [second, third, fourth]) = (self.scale / scale, self.sums);
         let square = ratio * ratio;
-        Self { scale, mean: self.mean * ratio, sums: [second * square, third * square * ratio, fourth * square * square], ..self }
+        Self {
+            scale,
+            mean: self.mean * ratio,
+            sums: [second * square, third * square * ratio, fourth * square * square],
+            ..self
+        }
     }
 
     pub fn merge(self, other: Self) -> Self {
@@ -95,7 +104,9 @@ impl Moments {
         let sums = [
             a2 + b2 + between,
             a3 + b3 + between * gap * (p - q) + 3.0 * gap * (p * b2 - q * a2),
-            a4 + b4 + gap * gap * (between * (p * p - p * q + q * q) + 6.0 * (p * p * b2 + q * q * a2)) + 4.0 * gap * (p * b3 - q * a3),
+            a4 + b4
+                + gap * gap * (between * (p * p - p * q + q * q) + 6.0 * (p * p * b2 + q * q * a2))
+                + 4.0 * gap * (p * b3 - q * a3),
         ];
         Self { count, scale, mean: a.mean + gap * q, sums, min: a.min.min(b.min), max: a.max.max(b.max) }
     }

@@ -100,18 +100,25 @@ impl Sketch {
     }
 
     fn add(&mut self, mut buckets: impl Iterator<Item = Bucket>) {
-        while !self.add_while_there_is_room(&mut buckets) {
-            let kept = if self.occupied > self.capacity { self.coarsened() } else { self.take_buckets() };
+        while !self.add_while_there_is_room(&mut buckets, self.slots.len() * 5 / 16) {
+            let is_over = self.occupied > self.capacity && self.slots.len() == 4 * self.capacity;
+            // The first coarsening drops dozens of bits, and sorts to find how many. Later ones need just one more.
+            let kept = if is_over && self.dropped_bits == 0 {
+                self.coarsened()
+            } else {
+                self.dropped_bits += u32::from(is_over);
+                self.take_buckets()
+            };
             self.slots.resize((self.slots.capacity() * 4).clamp(1024, 4 * self.capacity), Bucket::default());
-            self.add_while_there_is_room(&mut kept.into_iter());
+            self.add_while_there_is_room(&mut kept.into_iter(), usize::MAX);
         }
     }
 
     /// Returns whether all were added.
     #[inline]
-    fn add_while_there_is_room(&mut self, buckets: &mut impl Iterator<Item = Bucket>) -> bool {
+    fn add_while_there_is_room(&mut self, buckets: &mut impl Iterator<Item = Bucket>, room: usize) -> bool {
         let (slots, dropped) = (&mut self.slots[..], self.dropped_bits);
-        if slots.is_empty() {
+        if self.occupied >= room {
             return false;
         }
         let (mask, unused_bits) = (slots.len() - 1, 64 - slots.len().ilog2());
@@ -127,7 +134,7 @@ impl Sketch {
             }
             slots[at] = bucket;
             self.occupied += 1;
-            if 2 * self.occupied > mask {
+            if self.occupied >= room {
                 return false;
             }
         }

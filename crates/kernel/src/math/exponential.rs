@@ -11,21 +11,41 @@ pub(super) fn ln_2(precision: Precision) -> [f64; 2] {
     split_constant(precision, [LN_2, 2.3190468138462996e-17])
 }
 
-/// `(n, r)` with `x = n ln 2 + r` and `|r| ≤ ½ ln 2`.
-fn reduce(x: Lane) -> (Lane, Lane) {
-    let (rounder, [high, low]) = (rounder(x.precision()), ln_2(x.precision()));
-    let n = x.mul_add(LOG2_E, rounder) - rounder;
-    (n, x.sub_mul(n, high).sub_mul(n, low))
+/// `x = n ln 2 + r`, with a whole `n` and `|r| ≤ ½ ln 2`.
+struct Reduced<'a> {
+    n: Lane<'a>,
+    r: Lane<'a>,
+    /// `2^n`, if that is a normal number.
+    power: Lane<'a>,
 }
 
-/// `x * 2^n`, rounded once, for `x` near 1.
+fn reduce(x: Lane) -> Reduced {
+    let Reduced { n, r, power } = reduce_roughly(x);
+    Reduced { n, r: r.sub_mul(n, ln_2(x.precision())[1]), power }
+}
+
+/// With an error in `r` of up to a fifth of an ulp of 1 for each unit of `n`.
+fn reduce_roughly(x: Lane) -> Reduced {
+    let precision = x.precision();
+    let rounder = rounder(precision) + precision.exponent_bias();
+    let rounded = x.mul_add(LOG2_E, rounder);
+    let n = rounded - rounder;
+    Reduced { n, r: x.sub_mul(n, LN_2), power: rounded << precision.fraction_bits() }
+}
+
+fn exp_near_zero(r: Lane) -> Lane {
+    polynomial(r, &coefficients::EXP).mul_add(r, 1.0).mul_add(r, 1.0)
+}
+
+/// `x * 2^n`, rounded once, for `x` zero or near 1.
 fn scale<'a>(x: Lane<'a>, n: Lane<'a>) -> Lane<'a> {
-    if x.tape.has_scale {
+    if x.tape.has_exponent_primitives {
         return x.binary(Primitive::Scale, n);
     }
     // Two factors, since 2^n alone may be out of range. Only the second product can round.
     let precision = x.precision();
     let (rounder, bias, shift) = (rounder(precision), precision.exponent_bias(), precision.fraction_bits());
+    let n = n.at_least(-1.5 * (bias + 1.0));
     let half = n.mul_add(0.5, rounder + bias);
     let rest = (n + (rounder + 2.0 * bias)).int_sub(half);
     x * (half << shift) * (rest << shift)
@@ -37,29 +57,53 @@ pub(crate) fn exp(x: Lane) -> Lane {
 
 /// `exp(x + tail)`, where `tail` holds digits that did not fit in `x`.
 pub(super) fn exp_of_sum<'a>(x: Lane<'a>, tail: Option<Lane<'a>>) -> Lane<'a> {
-    let (lowest, highest) = x.precision().pick((-750.0, 710.0), (-106.0, 89.0));
-    let (n, r) = reduce(x.at_least(lowest).at_most(highest));
-    let r = tail.map_or(r, |tail| r + tail);
-    scale(polynomial(r, &coefficients::EXP).mul_add(r, 1.0).mul_add(r, 1.0), n)
+    let (lowest, highest) = x.precision().pick((-745.2, 710.0), (-104.0, 89.0));
+    let Reduced { n, r, .. } = reduce(x.at_most(highest));
+    // Scaling a zero is quick, where underflowing to one takes Intel's cores hundreds of cycles.
+    scale(x.less(lowest).choose(0.0, exp_near_zero(tail.map_or(r, |tail| r + tail))), n)
+}
+
+/// `exp(x)` for `x ≤ 0`, less a floor of 1e-289 (1e-30 in f32) at which it stops. See [`crate::softmax`].
+pub(crate) fn relative_weight<'a>(x: Lane<'a>) -> Lane<'a> {
+    let lowest = x.with(x.precision().pick(-665.0, -69.0));
+    let parts = |x: Lane<'a>| {
+        let Reduced { r, power, .. } = reduce_roughly(x);
+        (exp_near_zero(r), power)
+    };
+    let (weight, floor) = (parts(x.at_least(lowest)), parts(lowest));
+    weight.0.mul_sub(weight.1, floor.0 * floor.1)
 }
 
 pub(crate) fn tanh(x: Lane) -> Lane {
-    let precision = x.precision();
-    let size = x.abs().at_most(precision.pick(20.0, 10.0));
-    let (n, r) = reduce(size + size);
-    let power = (n + (rounder(precision) + precision.exponent_bias())) << precision.fraction_bits();
+    let size = x.abs().at_most(x.precision().pick(20.0, 10.0));
+    let Reduced { r, power, .. } = reduce(size + size);
     let exp_minus_one = polynomial(r, &coefficients::EXPM1).mul_add(r * r, r).mul_add(power, power - 1.0);
     (exp_minus_one / (exp_minus_one + 2.0)) | x.sign_bit()
 }
 
-/// `(e, f)` with `x = 2^e (1 + f)` and `√½ ≤ 1 + f < √2`, for a positive normal `x`.
-pub(crate) fn split_normal(x: Lane) -> (Lane, Lane) {
+/// `floor(log2(x))` for a positive normal `x`.
+pub(crate) fn exponent(x: Lane) -> Lane {
+    if x.tape.has_exponent_primitives { x.unary(Primitive::Exponent) } else { exponent_field(x) }
+}
+
+/// The same, and 1024 (128 in f32) for the bits of an infinity or NaN.
+fn exponent_field(x: Lane) -> Lane {
     let precision = x.precision();
-    let (fraction_bits, root_half) = (precision.fraction_bits(), precision.bits_of(FRAC_1_SQRT_2));
+    let whole = two_to(precision.fraction_bits().into());
+    ((x >> precision.fraction_bits()) | whole) - (whole + precision.exponent_bias())
+}
+
+/// The bits of `x` after its leading one.
+pub(crate) fn fraction(x: Lane) -> Lane {
+    x & ((1u64 << x.precision().fraction_bits()) - 1)
+}
+
+/// `(e, f)` with `x = 2^e (1 + f)` and `√½ ≤ 1 + f < √2`, for a positive normal `x`.
+fn split_normal(x: Lane) -> (Lane, Lane) {
+    let precision = x.precision();
+    let root_half = precision.bits_of(FRAC_1_SQRT_2);
     let shifted = x.int_add(precision.bits_of(1.0) - root_half);
-    let whole = two_to(fraction_bits.into());
-    let exponent = ((shifted >> fraction_bits) | whole) - (whole + precision.exponent_bias());
-    (exponent, (shifted & ((1u64 << fraction_bits) - 1)).int_add(root_half) - 1.0)
+    (exponent_field(shifted), fraction(shifted).int_add(root_half) - 1.0)
 }
 
 /// The same for any positive finite `x`.

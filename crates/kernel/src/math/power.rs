@@ -46,23 +46,23 @@ pub(crate) fn pow<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
 
 /// `x^y` by multiplication and square roots, for the exponents where that is faster and as accurate.
 pub(crate) fn fixed_power(x: Lane, y: f64) -> Option<Lane> {
-    let magnitude = match y.abs() {
+    // The reciprocal comes first, so that nothing overflows on the way to a small result.
+    let base = if y < 0.0 { 1.0 / x } else { x };
+    Some(match y {
+        1.0 | -1.0 => base,
         0.5 => x.sqrt(),
-        1.0 => x,
-        1.5 => x * x.sqrt(),
-        2.0 => x * x,
+        -0.5 => 1.0 / x.sqrt(),
+        1.5 | -1.5 => base * base.sqrt(),
+        2.0 | -2.0 => base * base,
         3.0 => x * x * x,
-        4.0 if y > 0.0 => (x * x) * (x * x),
-        n if n.fract() == 0.0 && (4.0..=64.0).contains(&n) => {
-            // The reciprocal comes first, so that nothing overflows on the way to a small result.
-            let inverse = 1.0 / x;
-            let base = if y > 0.0 { (x, x.with(0.0)) } else { (inverse, x.with(1.0).sub_mul(inverse, x) * inverse) };
-            let (high, low) = whole_power(base, n as u32);
-            return Some(low.abs().less(high.abs()).choose(high + low, high));
+        4.0 => (x * x) * (x * x),
+        _ if y.fract() == 0.0 && (3.0..=64.0).contains(&y.abs()) => {
+            let error = if y < 0.0 { x.with(1.0).sub_mul(base, x) * base } else { x.with(0.0) };
+            let (high, low) = whole_power((base, error), y.abs() as u32);
+            low.abs().less(high.abs()).choose(high + low, high)
         }
         _ => return None,
-    };
-    Some(if y < 0.0 { 1.0 / magnitude } else { magnitude })
+    })
 }
 
 fn whole_power(base: Double, n: u32) -> Double {

@@ -54,7 +54,11 @@ pub(super) fn generate(code: &Code, order: &Order, shape: Shape, machine: Machin
 }
 
 fn row_address(area: Area, row: u32, copy: u8, machine: Machine) -> Address {
-    Address { area, offset: row as usize * machine.row_bytes() + usize::from(copy) * machine.vector_bytes(), broadcast: false }
+    Address {
+        area,
+        offset: row as usize * machine.row_bytes() + usize::from(copy) * machine.vector_bytes(),
+        broadcast: false,
+    }
 }
 
 fn address(source: Source, copy: u8, machine: Machine, literals: &mut Vec<u64>) -> Address {
@@ -142,17 +146,20 @@ impl Allocator<'_> {
         let mut stores = Vec::new();
         let mut carried = Vec::new();
         for &select::Result { value, row, copy } in &code.next_states {
-            let (current, address) = (code.read(Source::State(row), copy), row_address(Area::States, row, copy, self.machine));
+            let (current, address) =
+                (code.read(Source::State(row), copy), row_address(Area::States, row, copy, self.machine));
             if code.carries_states(self.machine) {
                 carried.push(Carried { current, next: value, address });
             } else {
-                stores.push((defined[value].max(current.map_or(0, |old| last_used[old])), Action::Store(value, address)));
+                stores
+                    .push((defined[value].max(current.map_or(0, |old| last_used[old])), Action::Store(value, address)));
             }
         }
         for &select::Result { value, row, copy } in &code.outputs {
             stores.push((defined[value], Action::Store(value, row_address(Area::Outputs, row, copy, self.machine))));
         }
-        let mut body: Vec<_> = order.body.iter().map(|&value| (defined[value], Action::Compute(value))).chain(stores).collect();
+        let mut body: Vec<_> =
+            order.body.iter().map(|&value| (defined[value], Action::Compute(value))).chain(stores).collect();
         body.sort_by_key(|action| action.0);
         let before = order.before_loop.iter().map(|&value| Action::Compute(value)).chain([Action::StartLoop]);
         (before.chain(body.into_iter().map(|action| action.1)).chain([Action::EndLoop]).collect(), carried)
@@ -212,9 +219,11 @@ impl Allocator<'_> {
         for (position, &operand) in ordered.iter().enumerate() {
             placed[position] = self.operand(operand, operands, takes_memory && position == 1)?;
         }
-        self.consume(operands);
+        // The result may take an operand's register, but a spill that makes room must not take its memory.
+        let freed = self.release_registers(operands);
         let register = self.free_register(self.wanted_in.get(&value).copied(), &[])?;
         self.assembler.operation(op, register, &placed[..operands.len()])?;
+        self.free_spills.extend(freed);
         self.assign(value, register);
         Ok(())
     }
@@ -324,6 +333,13 @@ impl Allocator<'_> {
 
     /// Records a use of each value, and frees those that have no more.
     fn consume(&mut self, values: &[usize]) {
+        let freed = self.release_registers(values);
+        self.free_spills.extend(freed);
+    }
+
+    /// The same, but hands back the spill slots that are no longer needed.
+    fn release_registers(&mut self, values: &[usize]) -> Vec<Address> {
+        let mut freed = Vec::new();
         for &value in values {
             self.uses[value].pop();
             if !self.uses[value].is_empty() {
@@ -334,8 +350,9 @@ impl Allocator<'_> {
             }
             // What was computed before the loop is needed again in the next iteration.
             if self.code.varies[value] || !self.in_loop {
-                self.free_spills.extend(self.home[value].filter(|home| home.area == Area::Spills));
+                freed.extend(self.home[value].filter(|home| home.area == Area::Spills));
             }
         }
+        freed
     }
 }

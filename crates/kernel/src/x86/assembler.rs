@@ -24,8 +24,16 @@ pub(super) enum Operand {
 }
 
 /// The register that points to each [`Area`]. All of these, and every vector register, are the callee's to change.
-const BASES: [Register; AREAS] =
-    [Register::RDI, Register::RAX, Register::RDX, Register::RCX, Register::R8, Register::R9, Register::R10, Register::R11];
+const BASES: [Register; AREAS] = [
+    Register::RDI,
+    Register::RAX,
+    Register::RDX,
+    Register::RCX,
+    Register::R8,
+    Register::R9,
+    Register::R10,
+    Register::R11,
+];
 const ITERATIONS: Register = Register::RSI;
 
 pub(super) struct Assembler {
@@ -58,7 +66,11 @@ impl Assembler {
 
     pub fn end_loop(&mut self, shape: Shape) -> Result {
         let (number, row) = (self.machine.precision.bytes(), self.machine.row_bytes());
-        let strides = [(Area::PerStep, shape.per_step * number), (Area::Stream, shape.stream * row), (Area::Outputs, shape.outputs * row)];
+        let strides = [
+            (Area::PerStep, shape.per_step * number),
+            (Area::Stream, shape.stream * row),
+            (Area::Outputs, shape.outputs * row),
+        ];
         for (area, bytes) in strides.into_iter().filter(|stride| stride.1 > 0) {
             let next = self.memory(Address { area, offset: bytes, broadcast: false });
             self.emit(Instruction::with2(Code::Lea_r64_m, BASES[area as usize], next)?)?;
@@ -89,8 +101,10 @@ impl Assembler {
         };
         let with_immediate = |immediate: u8| Instruction::with3(code, to, register(0), u32::from(immediate));
         let instruction = match op {
-            Op::Same(Primitive::Choose(comparison)) => return self.choose(code, comparison, to, [0, 1, 2, 3].map(register)),
-            Op::Same(Primitive::Sqrt) => Instruction::with2(code, to, register(0)),
+            Op::Same(Primitive::Choose(comparison)) => {
+                return self.choose(code, comparison, to, [0, 1, 2, 3].map(register));
+            }
+            Op::Same(Primitive::Sqrt | Primitive::Exponent) => Instruction::with2(code, to, register(0)),
             // Round down, and raise no exception.
             Op::Same(Primitive::Floor) => with_immediate(0b1001),
             Op::Same(Primitive::ShiftLeft(count) | Primitive::ShiftRight(count)) => with_immediate(count),
@@ -106,7 +120,13 @@ impl Assembler {
     pub fn in_place(&mut self, op: Op, order: [usize; 3], first: usize, second: usize, third: Operand) -> Result {
         let (forms, table) = match op {
             Op::Same(Primitive::MulAdd { negate_product, negate_addend }) => {
-                let by_addend = if order[1] == 2 { 0 } else if order[2] == 2 { 1 } else { 2 };
+                let by_addend = if order[1] == 2 {
+                    0
+                } else if order[2] == 2 {
+                    1
+                } else {
+                    2
+                };
                 (opcodes::MUL_ADD[usize::from(negate_product)][usize::from(negate_addend)][by_addend], None)
             }
             Op::Logic(table) => (opcodes::of(op), Some(reorder_table(table, order))),
@@ -115,7 +135,13 @@ impl Assembler {
         self.emit(self.three(self.form(forms), self.vector(first), self.vector(second), third, table)?)
     }
 
-    fn choose(&mut self, blend: Code, comparison: Comparison, to: Register, [a, b, then, otherwise]: [Register; 4]) -> Result {
+    fn choose(
+        &mut self,
+        blend: Code,
+        comparison: Comparison,
+        to: Register,
+        [a, b, then, otherwise]: [Register; 4],
+    ) -> Result {
         let predicate: u32 = match comparison {
             Comparison::Equal => 0,
             Comparison::Less => 1,

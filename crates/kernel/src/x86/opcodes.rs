@@ -46,6 +46,7 @@ pub(super) fn of(op: Op) -> Forms {
         Op::Same(Primitive::Max) => [EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae, EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, VEX_Vmaxpd_ymm_ymm_ymmm256, VEX_Vmaxps_ymm_ymm_ymmm256],
         Op::Same(Primitive::Floor) => [EVEX_Vrndscalepd_zmm_k1z_zmmm512b64_imm8_sae, EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae, VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8],
         Op::Same(Primitive::Scale) => [EVEX_Vscalefpd_zmm_k1z_zmm_zmmm512b64_er, EVEX_Vscalefps_zmm_k1z_zmm_zmmm512b32_er, INVALID, INVALID],
+        Op::Same(Primitive::Exponent) => [EVEX_Vgetexppd_zmm_k1z_zmmm512b64_sae, EVEX_Vgetexpps_zmm_k1z_zmmm512b32_sae, INVALID, INVALID],
         Op::Same(Primitive::Choose(_)) => [EVEX_Vblendmpd_zmm_k1z_zmm_zmmm512b64, EVEX_Vblendmps_zmm_k1z_zmm_zmmm512b32, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm, VEX_Vblendvps_ymm_ymm_ymmm256_ymm],
         Op::Same(Primitive::And) => [EVEX_Vpandq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32, VEX_Vpand_ymm_ymm_ymmm256, VEX_Vpand_ymm_ymm_ymmm256],
         Op::Same(Primitive::Or) => [EVEX_Vporq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpord_zmm_k1z_zmm_zmmm512b32, VEX_Vpor_ymm_ymm_ymmm256, VEX_Vpor_ymm_ymm_ymmm256],

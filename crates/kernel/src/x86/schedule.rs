@@ -12,10 +12,6 @@ pub(super) struct Order {
     pub body: Vec<usize>,
 }
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 /// Counts the values that want a register, as instructions are issued.
 struct Pressure<'a> {
     code: &'a Code,
@@ -49,7 +45,9 @@ impl<'a> Pressure<'a> {
         let operands = self.code.instructions[value].operands();
         let dies = |(position, operand): &(usize, &usize)| {
             let here = operands.iter().filter(|other| other == operand).count();
-            !operands[..*position].contains(operand) && self.uses_left[**operand] == here as u32 && self.holds_register(**operand)
+            !operands[..*position].contains(operand)
+                && self.uses_left[**operand] == here as u32
+                && self.holds_register(**operand)
         };
         isize::from(self.uses_left[value] > 0) - operands.iter().enumerate().filter(dies).count() as isize
     }
@@ -71,13 +69,18 @@ fn unscheduled(code: &Code) -> Order {
 pub(super) fn interleaving(single: &Code, machine: Machine, lanes: usize) -> usize {
     let body = unscheduled(single).body;
     let mut pressure = Pressure::new(single, machine);
-    let total: isize = body.iter().map(|&value| { pressure.issue(value); pressure.live }).sum();
+    let total: isize = body
+        .iter()
+        .map(|&value| {
+            pressure.issue(value);
+            pressure.live
+        })
+        .sum();
     let typical = (total as usize).div_ceil(body.len().max(1));
-    if knob("SHOW", 0) == 1 { eprintln!("body {} typical {typical}", body.len()); }
-    let fits = |copies: &usize| {
-        copies * machine.lanes() <= lanes
-            && copies * typical * 100 <= machine.registers() * knob("ROOM", 120)
-            && copies * body.len() <= if *copies == 8 { 64 } else { knob("SIZE", 2500) }
+    // Some spilling costs less than the latency that it hides. Only the tiniest loops gain from eight.
+    let fits = |&copies: &usize| {
+        let longest = if copies == 8 { 64 } else { 2500 };
+        copies * machine.lanes() <= lanes && copies * typical <= 56 && copies * body.len() <= longest
     };
     [8, 4, 2].into_iter().find(fits).unwrap_or(1)
 }
@@ -102,7 +105,6 @@ fn cost(op: Op, machine: Machine) -> (usize, usize) {
 pub(super) fn schedule(code: &Code, machine: Machine) -> Order {
     const CANDIDATES: usize = 24;
     let Order { before_loop, body } = unscheduled(code);
-    if knob("NOSCHED", 0) == 1 { return Order { before_loop, body }; }
     let in_body = |value: usize| code.varies[value] && !code.instructions[value].is_read();
     let mut users = vec![Vec::new(); code.instructions.len()];
     let mut waiting_for = vec![0; code.instructions.len()];
@@ -114,15 +116,17 @@ pub(super) fn schedule(code: &Code, machine: Machine) -> Order {
     }
     let mut ready: BTreeSet<usize> = body.iter().copied().filter(|&value| waiting_for[value] == 0).collect();
     let mut pressure = Pressure::new(code, machine);
-    let limit = machine.registers() as isize - knob("SPARE", 6) as isize;
+    let limit = machine.registers() as isize - 1;
     // Time is counted in issue slots.
-    let per_cycle = knob("WIDTH", if machine.avx512 { 2 } else { 3 });
+    let per_cycle = 2;
     let (mut now, mut divider_free, mut operands_ready) = (0, 0, vec![0; code.instructions.len()]);
     let mut order = Vec::with_capacity(body.len());
     while let Some(&first) = ready.first() {
         let cost = |value: usize| cost(code.instructions[value].op, machine);
         let start = |value: usize| operands_ready[value].max(now).max(if cost(value).1 > 0 { divider_free } else { 0 });
-        let allowed = |&value: &usize| value == first || pressure.live < limit || pressure.growth(value) <= 0;
+        let allowed = |&value: &usize| {
+            value == first || pressure.live < limit || (pressure.live < 2 * limit && pressure.growth(value) <= 0)
+        };
         let candidates = ready.iter().copied().take(CANDIDATES).filter(allowed);
         let value = candidates.min_by_key(|&value| (start(value), cost(value).1 == 0)).unwrap_or(first);
         let (issued, (latency, divider)) = (start(value), cost(value));

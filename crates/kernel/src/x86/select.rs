@@ -84,7 +84,11 @@ pub(super) fn select(tape: &Tape, machine: Machine, copies: usize) -> Code {
     let mut results = |roots: &[u32]| -> Vec<Result> {
         let result = |index: usize| {
             let (row, copy) = (index / copies, index % copies);
-            Result { value: code.packed(values[roots[row] as usize * copies + copy]), row: row as u32, copy: copy as u8 }
+            Result {
+                value: code.packed(values[roots[row] as usize * copies + copy]),
+                row: row as u32,
+                copy: copy as u8,
+            }
         };
         (0..roots.len() * copies).map(result).collect()
     };
@@ -158,7 +162,8 @@ impl Code {
                 return Words::Split { even, odd };
             }
             _ => {
-                let operands: [usize; 4] = std::array::from_fn(|k| if k < op.arity() { self.packed(operand(k)) } else { 0 });
+                let operands: [usize; 4] =
+                    std::array::from_fn(|k| if k < op.arity() { self.packed(operand(k)) } else { 0 });
                 self.add(Op::Same(op), &operands[..op.arity()])
             }
         })

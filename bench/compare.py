@@ -1,0 +1,135 @@
+"""Time itoflow beside the peers, and print a table of ratios to the fastest.
+
+The contenders take turns, so that a machine whose speed drifts treats them alike, and each keeps its best time.
+Ours includes parsing, compilation and statistics; the peers' excludes compilation.
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import peers
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = ROOT / "target" / "release"
+Timer = Callable[[], tuple[float, float]]  # returns seconds and the mean of the first state
+
+
+class Workload(NamedTuple):
+    model: str
+    method: str
+    target: float
+    tolerance: float  # on the mean, between contenders with different random numbers
+    spread: tuple[str, ...] = ()  # a parameter that runs evenly over the paths, and its two ends
+
+
+WORKLOADS = {
+    "ou": Workload("bench/workloads/ou.sde", "euler", 4, 0.03),
+    "heston": Workload("examples/heston.sde", "euler", 3, 0.45),
+    "langevin": Workload("bench/workloads/langevin.sde", "euler", 6, 0.08),
+    "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02),
+    "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
+}
+
+
+def output(*command: object) -> str:
+    return subprocess.run([str(word) for word in command], cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def library(name: str, dtype: str) -> Timer:
+    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
+
+    def timer() -> tuple[float, float]:
+        lines = output(RELEASE / "examples/workloads", work.model, dtype, paths, steps, end, work.method, *work.spread)
+        return min((float(seconds), float(mean)) for seconds, mean in map(str.split, lines.splitlines()))
+
+    return timer
+
+
+def best_of_three(run: Callable[[], Callable[[], float]]) -> Timer:
+    """`run` returns a function for its mean, which is worked out off the clock."""
+
+    def timer() -> tuple[float, float]:
+        times: list[float] = []
+        while len(times) < 3 and sum(times) < 2:
+            began = time.perf_counter()
+            mean = run()
+            times.append(time.perf_counter() - began)
+        return min(times), mean()
+
+    return timer
+
+
+def command_line(name: str, dtype: str) -> Timer:
+    """The whole process, from its start to the last byte of its table."""
+    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
+    size = ["--sweep", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
+    flags = ["--to", end, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
+    command = [RELEASE / "itoflow", "run", work.model, *flags]
+    result = json.loads(output(*command, "--json"))
+    mean = float(np.mean([next(iter(group["stats"].values()))["mean"] for group in result.get("sweep", [result])]))
+
+    def run() -> Callable[[], float]:
+        output(*command)
+        return lambda: mean
+
+    return best_of_three(run)
+
+
+def peer(name: str, dtype: str, which: str) -> Timer | None:
+    solve = peers.prepare(name, which, dtype)
+    if solve is None:
+        return None
+    solve()
+
+    def run() -> Callable[[], float]:
+        states = solve()
+        return lambda: float(states[:, 0].mean(dtype=np.float64))
+
+    return best_of_three(run)
+
+
+def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
+    ours = {"library": library(name, dtype), "command": command_line(name, dtype)}
+    timers = ours | {which: timer for which in chosen if (timer := peer(name, dtype, which))}
+    best = dict.fromkeys(timers, math.inf)
+    reference = ours["library"]()[1]
+    for _ in range(rounds):
+        for who, timer in timers.items():
+            # One turn is enough for a peer that is far behind another.
+            if who not in ours and math.inf > best[who] > 3 * min(best[other] for other in timers if other not in ours):
+                continue
+            seconds, mean = timer()
+            if not abs(mean - reference) <= WORKLOADS[name].tolerance:
+                raise SystemExit(f"{name} {dtype}: {who} has mean {mean}, and the library has {reference}")
+            best[who] = min(best[who], seconds)
+    paths, steps, _ = peers.SIZES[name]
+    ns = {who: seconds / paths / steps * 1e9 for who, seconds in best.items()}
+    ranked = sorted((who for who in ns if who not in ours), key=ns.__getitem__)
+    cells = [f"{ns[who]:.3g} ({ns[ranked[0]] / ns[who]:.1f}x)" for who in ours]
+    others = ", ".join(f"{who} {ns[who]:.3g}" for who in ranked)
+    return f"| {name} | {dtype} | {' | '.join(cells)} | {WORKLOADS[name].target}x | {others} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--dtype", nargs="+", choices=["f64", "f32"], default=["f64", "f32"])
+    parser.add_argument("--peer", nargs="+", choices=list(peers.PEERS), default=list(peers.PEERS))
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    print("Nanoseconds per path and step, and the ratio to the fastest peer.\n")
+    print("| Workload | Type | Library | Command | Target | Peers |\n|---|---|---|---|---|---|")
+    for name in args.workloads:
+        for dtype in args.dtype:
+            print(compare(name, dtype, args.peer, args.rounds), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+//! The tests of the command, in one program so that they link once.
+
+mod cases;
+mod common;
+mod run;

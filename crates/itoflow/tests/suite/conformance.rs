@@ -1,0 +1,105 @@
+//! The same seed gives the same bits, statistics included, on every back end, thread count and block size.
+
+use itoflow::ndarray::s;
+use itoflow::{Backend, Grid, Method, Model, Real, Save, Simulation, Solution};
+
+/// Everything that a run returns but its duration. Debug output tells any two floats apart.
+fn fingerprint<T: Real>(solution: &Solution<T>) -> (Vec<u64>, String) {
+    let bits = solution.states.iter().chain(&solution.observables).map(|value| value.widen().to_bits()).collect();
+    (bits, format!("{:?} {:?}", solution.report.groups, solution.report.first_failure))
+}
+
+fn conforms<T: Real>(name: &str, run: Simulation<T>) {
+    let reference = fingerprint(&run.clone().backend(Backend::Portable).threads(1).solve().unwrap());
+    for backend in Backend::ALL {
+        if !backend.is_available() {
+            eprintln!("skipped: no {}", backend.name());
+            continue;
+        }
+        for (threads, block) in [(1, 256), (2, 1024), (3, 256), (7, 65_536)] {
+            let solution = run.clone().backend(backend).threads(threads).block_size(block).solve().unwrap();
+            assert!(fingerprint(&solution) == reference, "{name}: {backend:?}, {threads} threads, blocks of {block}");
+        }
+    }
+}
+
+fn suite<T: Real>() {
+    let run = |text: &str| Model::parse(text).unwrap().simulate_as::<T>().to(1.0).steps(37).paths(9001).seed(3);
+    conforms("heston", run(include_str!("../../../../examples/heston.sde")).save(Save::Every(10)));
+    conforms("langevin", run(include_str!("../../../../bench/workloads/langevin.sde")));
+    conforms("teacher", run(include_str!("../../../../bench/workloads/teacher.sde")).method(Method::Heun));
+    conforms(
+        "sweep of single paths",
+        run(include_str!("../../../../examples/lorenz.sde")).paths(1).sweep("rho", (0..700).map(f64::from)),
+    );
+    conforms(
+        "sweep of ensembles",
+        run(include_str!("../../../../examples/ou.sde")).paths(777).sweep("theta", [0.1, 1.0, 2.0]),
+    );
+    let functions = "dx = (sin(x*t) + tanh(y) - atan2(x, y) + abs(x)^y/9)*dt + cos(y)*dW1 + dW2/3; dy = (floor(x) - y + tan(1e14*x)/1e9)*dt + dW3
+                     start x ~ uniform(-1, 1); start y ~ normal(x, 0.1); observe l = log(x); observe s = sign(y)*exp(-40*x^2)";
+    conforms(
+        "functions",
+        run(functions).grid(Grid::from_points([0.0, 0.1, 0.15, 0.5, 1.0]).unwrap()).save(Save::At(vec![0.3, 1.0])),
+    );
+    conforms("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
+    let ring: String =
+        (0..41).map(|k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0\n", (k + 1) % 41)).collect();
+    conforms("many noises", run(&ring).paths(300));
+}
+
+#[test]
+fn every_back_end_conforms_in_f64() {
+    suite::<f64>();
+}
+
+#[test]
+fn every_back_end_conforms_in_f32() {
+    suite::<f32>();
+}
+
+fn brownian<'a>() -> Simulation<'a> {
+    Model::parse("dx = dW; start x ~ normal(0, 1)").unwrap().simulate().to(1.0).steps(10)
+}
+
+#[test]
+fn a_path_is_the_same_among_6_or_a_million() {
+    let [few, many] = [6, 1_000_000].map(|paths| brownian().paths(paths).solve().unwrap().states);
+    assert_eq!(few, many.slice(s![.., ..6, ..]));
+}
+
+#[test]
+fn neighbouring_seeds_share_no_path() {
+    let mut finals: Vec<f64> = [7, 8, 7 << 32]
+        .into_iter()
+        .flat_map(|seed| brownian().paths(200_000).seed(seed).solve().unwrap().states)
+        .collect();
+    finals.sort_by(f64::total_cmp);
+    finals.dedup();
+    assert_eq!(finals.len(), 600_000);
+}
+
+#[test]
+fn saving_more_often_changes_no_path() {
+    for noises in 1..=5 {
+        let terms: Vec<_> = (0..noises).map(|k| format!("{}*dW{k}", k + 1)).collect();
+        let run = Model::parse(&format!("dx = sin(t)*dt + {}; start x = 0", terms.join(" + ")))
+            .unwrap()
+            .simulate()
+            .to(1.0)
+            .steps(2100)
+            .paths(70);
+        let expected = run.solve().unwrap();
+        for save in [Save::All, Save::Every(7), Save::At(vec![0.5, 1.0])] {
+            assert_eq!(run.clone().save(save).solve().unwrap().last(), expected.last());
+        }
+    }
+}
+
+#[test]
+fn f32_follows_the_same_brownian_path_as_f64() {
+    let model = Model::parse(include_str!("../../../../examples/ou.sde")).unwrap();
+    let wide = model.simulate().to(1.0).steps(100).solve().unwrap().states;
+    let narrow = model.simulate_as::<f32>().to(1.0).steps(100).solve().unwrap().states;
+    assert!(wide.iter().zip(&narrow).all(|(&wide, &narrow)| (wide - f64::from(narrow)).abs() < 1e-4));
+}
