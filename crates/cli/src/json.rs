@@ -80,9 +80,9 @@ fn stats(report: &Report, group: &Group) -> impl Serialize {
 
 struct Series<I>(I);
 
-impl<'a, I: Iterator<Item = &'a Summary> + Clone> Serialize for Series<I> {
+impl<I: Iterator<Item = Summary> + Clone> Serialize for Series<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let each = |statistic: fn(&Summary) -> f64| List(self.0.clone().map(statistic));
+        let each = |statistic: fn(Summary) -> f64| List(self.0.clone().map(statistic));
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("count", &List(self.0.clone().map(|summary| summary.count)))?;
         map.serialize_entry("mean", &each(|summary| summary.mean))?;

@@ -13,9 +13,9 @@ const MAX_GROUPS: usize = 51;
 const MAX_COLUMNS: usize = 8;
 
 /// The summaries of one swept value at one time.
-struct Entry<'a> {
+struct Entry {
     labels: Vec<String>,
-    summaries: &'a [Summary],
+    summaries: Vec<Summary>,
 }
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
@@ -58,7 +58,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
 
 struct Table<'a> {
     report: &'a Report,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<Entry>,
 }
 
 impl Table<'_> {
@@ -81,7 +81,7 @@ impl Table<'_> {
     ) -> io::Result<()> {
         let mut rows = vec![self.header([&[String::new()], columns].concat())];
         for entry in &self.entries {
-            for (name, summary) in self.report.names.iter().zip(entry.summaries) {
+            for (name, summary) in self.report.names.iter().zip(&entry.summaries) {
                 rows.push([entry.labels.clone(), vec![name.clone()], cells(summary)].concat());
             }
         }

@@ -43,3 +43,7 @@ pub use report::{Failure, Group, Report, Solution, readable};
 pub use simulation::Simulation;
 pub use statistics::{QUANTILE_LEVELS, Summary};
 pub use stepper::Stepper;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct ManualExamples;

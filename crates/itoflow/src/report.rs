@@ -44,20 +44,49 @@ pub struct Group {
     /// In the order of [`Report::swept`].
     pub values: Vec<f64>,
     pub failed: u64,
-    /// By time, then by name.
-    pub(crate) summaries: Vec<Summary>,
+    pub(crate) cells: Cells,
     pub(crate) quantities: usize,
+}
+
+/// By time, then by name.
+#[derive(Clone, Debug)]
+pub(crate) enum Cells {
+    Summaries(Vec<Summary>),
+    /// A single path's values, which take a sixteenth of the room.
+    Values(Vec<f64>),
+}
+
+impl Cells {
+    /// Adds the cell with these values, one for each path.
+    pub fn push(&mut self, values: &mut [f64]) {
+        match self {
+            Self::Summaries(summaries) => summaries.push(Summary::of(values)),
+            Self::Values(all) => all.push(values[0]),
+        }
+    }
 }
 
 impl Group {
     /// The summaries, time by time, of the quantity with this position in [`Report::names`].
-    pub fn series(&self, quantity: usize) -> impl DoubleEndedIterator<Item = &Summary> + ExactSizeIterator + Clone {
-        self.summaries[quantity..].iter().step_by(self.quantities)
+    pub fn series(&self, quantity: usize) -> impl DoubleEndedIterator<Item = Summary> + ExactSizeIterator + Clone {
+        let cells = match &self.cells {
+            Cells::Summaries(summaries) => summaries.len(),
+            Cells::Values(values) => values.len(),
+        };
+        (quantity..cells).step_by(self.quantities).map(|cell| self.cell(cell))
     }
 
     /// The summaries of all quantities at the time with this position in [`Report::times`].
-    pub fn at(&self, time: usize) -> &[Summary] {
-        &self.summaries[time * self.quantities..][..self.quantities]
+    pub fn at(&self, time: usize) -> Vec<Summary> {
+        (0..self.quantities).map(|quantity| self.cell(time * self.quantities + quantity)).collect()
+    }
+
+    #[inline]
+    fn cell(&self, index: usize) -> Summary {
+        match &self.cells {
+            Cells::Summaries(summaries) => summaries[index],
+            Cells::Values(values) => Summary::of_one(values[index]),
+        }
     }
 }
 
@@ -73,7 +102,7 @@ impl Report {
     /// The summaries of a state or observable, one for each of [`Self::times`].
     pub fn series(&self, name: &str) -> Result<Vec<Summary>> {
         match &self.groups[..] {
-            [group] => Ok(group.series(self.quantity(name)?).copied().collect()),
+            [group] => Ok(group.series(self.quantity(name)?).collect()),
             _ => Err(Error::input("a sweep has statistics for each swept value", "read them from `groups`")),
         }
     }

@@ -134,7 +134,10 @@ impl<T: Real> Block<T> {
     /// the one standard NaN. If it is a state, so are all the path's values.
     pub fn mark_failures(&mut self, mut on_failure: impl FnMut(usize)) {
         for (index, (tile, paths)) in self.tiles.iter_mut().zip(self.paths.chunks(TILE)).enumerate() {
-            if tile.values.iter().all(|row| row[..paths.len()].iter().fold(true, |all, value| all & value.is_finite()))
+            if tile
+                .values
+                .iter()
+                .all(|row| row[..paths.len()].iter().fold(true, |all, &x| all & (x * T::zero()).is_zero()))
             {
                 continue;
             }

@@ -9,6 +9,7 @@ use std::time::Instant;
 pub(crate) use self::store::Store;
 use crate::engine::{Block, Engine};
 use crate::plan::Plan;
+use crate::report::Cells;
 use crate::statistics::{LEAF, Moments, Sketch};
 use crate::{Group, Real, Report, Result, Summary};
 
@@ -99,9 +100,9 @@ impl<T: Real> Ensemble<'_, T> {
         self.plan.summarised.len() * self.plan.quantities()
     }
 
-    fn group(&self, index: u64, failed: u64, summaries: Vec<Summary>) -> Group {
+    fn group(&self, index: u64, failed: u64, cells: Cells) -> Group {
         let values = self.plan.swept().map(|varied| varied.at(index * self.plan.paths)).collect();
-        Group { values, failed, summaries, quantities: self.plan.quantities() }
+        Group { values, failed, cells, quantities: self.plan.quantities() }
     }
 
     fn groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
@@ -113,7 +114,7 @@ impl<T: Real> Ensemble<'_, T> {
         if count == 1 {
             let sketches = Sketches::new(self.cells());
             let (failed, moments) = self.part_of_group(rows, store, &sketches)?;
-            return Ok(vec![self.group(groups.start, failed, sketches.summaries(moments))]);
+            return Ok(vec![self.group(groups.start, failed, Cells::Summaries(sketches.summaries(moments)))]);
         }
         // Splitting at a whole number of blocks keeps the kernel's lanes full.
         let per_block = (self.plan.block_size / paths).max(1);
@@ -129,13 +130,16 @@ impl<T: Real> Ensemble<'_, T> {
     /// Groups that share one block, and so can be summarised on the spot.
     fn small_groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
         let paths = self.plan.paths;
-        let mut found: Vec<Group> =
-            groups.clone().map(|index| self.group(index, 0, Vec::with_capacity(self.cells()))).collect();
+        let empty = || match paths {
+            1 => Cells::Values(Vec::with_capacity(self.cells())),
+            _ => Cells::Summaries(Vec::with_capacity(self.cells())),
+        };
+        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, 0, empty())).collect();
         let failed = self.block(groups.start * paths..groups.end * paths, store, |values| {
             found
                 .iter_mut()
                 .zip(values.chunks_mut(paths as usize))
-                .for_each(|(group, values)| group.summaries.push(Summary::of(values)));
+                .for_each(|(group, values)| group.cells.push(values));
         })?;
         failed.into_iter().for_each(|position| found[position / paths as usize].failed += 1);
         Ok(found)

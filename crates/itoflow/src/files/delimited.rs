@@ -11,7 +11,7 @@ use crate::error::require;
 use crate::{Error, Result};
 
 const SEPARATORS: [u8; 5] = [b';', b'\t', b'|', b',', b' '];
-const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "null", "none", "-", "?", "nan"];
+const MISSING: [&str; 7] = ["na", "n/a", "null", "none", "-", "?", "nan"];
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes())
@@ -32,13 +32,20 @@ fn number(cell: &str) -> Option<f64> {
     float(cell).or_else(|| float(&cell.replace(',', ".")))
 }
 
+/// A spreadsheet's errors (`#N/A`, `#DIV/0!`, `#NAME?`) also start with `#`, and are damaged data.
 fn is_comment(line: &str) -> bool {
-    line.starts_with('#') && !line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("#n/a"))
+    let word = line.split(|c: char| c.is_ascii() && SEPARATORS.contains(&(c as u8))).next().unwrap_or(line);
+    let is_error = word.ends_with(['!', '?']) || ["#n/a", "#nv"].iter().any(|error| word.eq_ignore_ascii_case(error));
+    line.starts_with("```") || (line.starts_with('#') && !is_error)
 }
 
 /// The separator of a line that starts the data: its first cell is a number, or a mark for a missing one.
 fn data_separator(line: &str) -> Option<u8> {
-    let is_data = |cell: &String| number(cell).is_some() || MISSING.contains(&cell.to_lowercase().as_str());
+    let is_data = |cell: &String| {
+        number(cell).is_some()
+            || MISSING.contains(&cell.to_lowercase().as_str())
+            || (cell.starts_with('#') && !is_comment(cell))
+    };
     let fits = |&separator: &u8| {
         let row = split(line, separator);
         // Between spaces, a number after a word is part of a title. With another separator it is a damaged row.

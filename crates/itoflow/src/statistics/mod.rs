@@ -35,6 +35,25 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The summary of one path's value, which is NaN if the path failed.
+    #[inline]
+    pub(crate) fn of_one(value: f64) -> Self {
+        let (mean, zero, undefined) = (value + 0.0, (value * 0.0).abs(), f64::NAN);
+        let (count, quantiles) = (u64::from(value.is_finite()), [mean; 7]);
+        Self {
+            count,
+            mean,
+            stderr: zero,
+            var: zero,
+            skewness: undefined,
+            kurtosis: undefined,
+            min: mean,
+            max: mean,
+            quantiles,
+            quantile_error: zero,
+        }
+    }
+
     /// The summary of the finite values, which are reordered.
     pub fn of(values: &mut [f64]) -> Self {
         let moments = Moments::of(values);

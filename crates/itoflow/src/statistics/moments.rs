@@ -27,11 +27,16 @@ fn fold(values: &[f64], start: f64, term: impl Fn(f64) -> f64, join: impl Fn(f64
     if !whole.is_empty() {
         let mut parts = [start; PARTS];
         for chunk in whole {
-            parts = std::array::from_fn(|k| join(parts[k], term(chunk[k])));
+            for k in 0..PARTS {
+                parts[k] = join(parts[k], term(chunk[k]));
+            }
         }
-        let halves: [f64; 8] = std::array::from_fn(|k| join(parts[k], parts[k + 8]));
-        let [a, b, c, d] = std::array::from_fn(|k| join(halves[k], halves[k + 4]));
-        total = join(join(a, c), join(b, d));
+        for half in [8, 4, 2, 1] {
+            for k in 0..half {
+                parts[k] = join(parts[k], parts[k + half]);
+            }
+        }
+        total = parts[0];
     }
     rest.iter().fold(total, |total, &value| join(total, term(value)))
 }

@@ -58,6 +58,7 @@ fn a_damaged_or_ambiguous_table_is_refused_with_the_place() {
         (",2\n3,4\n", "line 1, column 1 is empty"),
         ("1 oops\n3 4\n", "line 1"),
         ("x,v\nNA,NA\n3,4\n", "`NA`"),
+        ("x,v\n1,2\n#DIV/0!,4\n", "line 3, column 1"),
         ("1,2\n3,inf\n", "`inf`"),
         ("x\tv\n1,234\t2\n", "decimals or thousands"),
         ("x;v\n1.234;2,5\n", "decimals or thousands"),
