@@ -27,12 +27,13 @@ class Workload(NamedTuple):
     target: float
     tolerance: float  # on the mean, between contenders with different random numbers
     spread: tuple[str, ...] = ()  # a parameter that runs evenly over the paths, and its two ends
+    command: str = ""  # what users type for it, if that is not `run`
 
 
 WORKLOADS = {
     "ou": Workload("bench/workloads/ou.sde", "euler", 4, 0.03),
     "heston": Workload("examples/heston.sde", "euler", 3, 0.45),
-    "langevin": Workload("bench/workloads/langevin.sde", "euler", 6, 0.08),
+    "langevin": Workload("bench/workloads/langevin.sde", "euler", 6, 0.08, command="langevin bench/workloads/five.json --sigma 0.6 --start-sd 4"),
     "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02),
     "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
 }
@@ -69,11 +70,11 @@ def best_of_three(run: Callable[[], Callable[[], float]]) -> Timer:
 def command_line(name: str, dtype: str) -> Timer:
     """The whole process, from its start to the last byte of its table."""
     work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
-    size = ["--sweep", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
+    size = ["--spread", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
     flags = ["--to", end, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
-    command = [RELEASE / "itoflow", "run", work.model, *flags]
+    command = [RELEASE / "itoflow", *(work.command.split() or ["run", work.model]), *flags]
     result = json.loads(output(*command, "--json"))
-    mean = float(np.mean([next(iter(group["stats"].values()))["mean"] for group in result.get("sweep", [result])]))
+    mean = next(iter(result["stats"].values()))["mean"][-1]
 
     def run() -> Callable[[], float]:
         output(*command)

@@ -46,6 +46,9 @@ pub struct SimulationFlags {
     /// Run every path for each value; several sweeps give every combination
     #[arg(long, value_name = "NAME=A,B,C|NAME=LO:HI:N", value_parser = parse_sweep)]
     pub sweep: Vec<(String, Vec<f64>)>,
+    /// Deal these values out to the paths in turn
+    #[arg(long, value_name = "NAME=A,B,C|NAME=LO:HI:N", value_parser = parse_sweep)]
+    pub spread: Vec<(String, Vec<f64>)>,
     /// Starting values in CSV or .npy: one row per path, one column per state
     #[arg(long, value_name = "FILE")]
     pub start: Option<PathBuf>,
@@ -61,6 +64,12 @@ pub struct SimulationFlags {
     /// Write every path at the saved times to a .npy, .npz or .csv file
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
+    /// Draw the run in a .png or .svg file, or animate it in a .gif (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub plot: Vec<PathBuf>,
+    /// The ends of the plot's axes, other than time
+    #[arg(long, value_name = "LO:HI", value_parser = parse_range, allow_hyphen_values = true)]
+    pub range: Option<(f64, f64)>,
     /// Print JSON in place of the table
     #[arg(long)]
     pub json: bool,
@@ -90,6 +99,7 @@ impl SimulationFlags {
         run = self.threads.into_iter().fold(run, |run, threads| run.threads(threads as usize));
         run = self.set.iter().fold(run, |run, (name, value)| run.set(name, *value));
         run = self.sweep.iter().fold(run, |run, (name, values)| run.sweep(name, values.iter().copied()));
+        run = self.spread.iter().fold(run, |run, (name, values)| run.spread(name, values.iter().copied()));
         Ok(start.into_iter().fold(run, |run, start| start.apply(run)))
     }
 }
@@ -98,6 +108,13 @@ fn read_grid(argument: &str) -> Result<Grid> {
     match parse_list(argument) {
         Err(_) if Path::new(argument).exists() || !argument.contains(',') => Grid::read(argument),
         list => Grid::from_points(list?),
+    }
+}
+
+pub fn parse_range(text: &str) -> Result<(f64, f64)> {
+    match text.split(':').map(parse_number).collect::<Result<Vec<_>>>()?[..] {
+        [low, high] if low < high && (high - low).is_normal() => Ok((low, high)),
+        _ => Err(Error::input("a range is a low end and a high end", "write -15:15")),
     }
 }
 

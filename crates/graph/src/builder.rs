@@ -37,6 +37,7 @@ struct Parts {
     other_definitions: u32,
     observables: Vec<Observable>,
     first_error: Option<ModelError>,
+    source: Option<String>,
 }
 
 struct DraftState {
@@ -118,6 +119,16 @@ impl Builder {
         self.set_start(state, Start::Uniform { low: low.into_expr(self).node(), high: high.into_expr(self).node() });
     }
 
+    pub fn has_start<'a>(&'a self, state: Expr<'a>) -> bool {
+        let op = self.graph().op(state.into_expr(self).node());
+        matches!(op, Op::Input(Input::State(index)) if self.parts.borrow().states[index as usize].start.is_some())
+    }
+
+    /// `name`, with as many underscores after it as make it new.
+    pub fn unused_name(&self, name: &str) -> String {
+        if self.parts.borrow().names.contains(name) { self.unused_name(&format!("{name}_")) } else { name.into() }
+    }
+
     /// A function of state and time that is summarised like a state.
     pub fn observe<'a>(&'a self, name: &str, value: impl IntoExpr<'a>) {
         self.check_name(name);
@@ -129,12 +140,16 @@ impl Builder {
     pub fn logsumexp<'a>(&'a self, terms: &[Expr<'a>]) -> Expr<'a> {
         let top = match terms {
             [only] => return *only,
-            _ => pairwise(terms, Expr::max).unwrap_or(self.constant(f64::NEG_INFINITY)),
+            _ => self.maximum(terms),
         };
         // The value does not depend on the shift, so nothing is lost by hiding it from derivatives.
         let shift = top.abs().less(f64::INFINITY).select(top, 0.0).unary(Unary::Detach);
         let weights: Vec<_> = terms.iter().map(|&term| (term - shift).exp()).collect();
         shift + self.sum(&weights).log()
+    }
+
+    pub fn maximum<'a>(&'a self, terms: &[Expr<'a>]) -> Expr<'a> {
+        pairwise(terms, Expr::max).unwrap_or(self.constant(f64::NEG_INFINITY))
     }
 
     /// The sum, added pairwise for accuracy and to keep the processor busy.
@@ -176,8 +191,14 @@ impl Builder {
             noises,
             parameters: parts.parameters.clone(),
             observables: parts.observables.clone(),
-            source: None,
+            source: parts.source.clone(),
         })
+    }
+
+    /// Keeps the text that the graph's origins point into. Later nodes point nowhere.
+    pub(crate) fn close_source(&self, text: &str) {
+        self.parts.borrow_mut().source = Some(text.into());
+        self.graph_mut().set_origin(None);
     }
 
     pub(crate) fn check_size(&self) -> Result<(), ModelError> {

@@ -56,6 +56,11 @@ impl<'a> Expr<'a> {
         self.builder
     }
 
+    /// The value, if it is a plain number.
+    pub fn as_constant(self) -> Option<f64> {
+        self.builder.graph().as_constant(self.node)
+    }
+
     /// Whether something can be differentiated by this.
     pub(crate) fn is_variable(self) -> bool {
         matches!(self.builder.graph().op(self.node), Op::Input(_) | Op::Named(..))

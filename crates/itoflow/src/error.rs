@@ -23,6 +23,9 @@ pub enum Error {
     Field(Box<dyn std::error::Error + Send + Sync>),
     #[error("could not start the worker threads: {0}\nhelp: ask for fewer threads")]
     Threads(#[from] rayon::ThreadPoolBuildError),
+    /// Something that no other input would mend.
+    #[error("{0}")]
+    Other(String),
     #[error("interrupted")]
     Cancelled,
 }
@@ -31,6 +34,14 @@ impl Error {
     /// Bad input: its cause and its remedy.
     pub fn input(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Input { message: message.into(), help: help.into() }
+    }
+
+    /// Says what bad input was in, such as a file.
+    pub fn about(self, subject: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Input { message, help } => Self::input(format!("{subject}: {message}"), help),
+            other => other,
+        }
     }
 
     pub(crate) fn writing(path: &Path) -> impl Fn(std::io::Error) -> Self {

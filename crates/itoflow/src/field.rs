@@ -5,7 +5,7 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use crate::{Real, Simulation};
 
 /// An error ends the run and reaches the caller as [`crate::Error::Field`].
-pub type FieldResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+pub type FieldResult<V = ()> = Result<V, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The equation `dx = drift(t, x) dt + diffusion(t, x) dW`.
 ///

@@ -14,33 +14,45 @@
 //! Both give a [`Simulation`], which can [`run`](Simulation::run) for statistics alone, [`solve`](Simulation::solve)
 //! into arrays, [`write`](Simulation::write) to a file or go [step by step](Simulation::stepper).
 
+pub mod check;
+mod density;
 mod engine;
 mod ensemble;
 mod error;
 mod field;
 pub mod files;
 mod grid;
+mod langevin;
 mod method;
 mod model;
 mod plan;
+mod processes;
 mod progress;
+mod random;
 mod report;
 mod simulation;
 mod statistics;
 mod stepper;
 
+pub use density::{
+    Checkerboard, DataSet, Density, Gaussian, LogDensity, Mixture, Moons, Posterior, Sampler, Target, coordinate_names,
+};
+pub use ensemble::{Glimpse, GlimpseRequest};
 pub use error::{Error, Result};
 pub use field::{Field, FieldResult};
 pub use grid::{Grid, MAX_STEPS, Save};
 pub use itoflow_graph::{Builder, Differential, Expr, IntoExpr, MAX_TEXT_BYTES};
 pub use itoflow_kernel::{BACKEND_VARIABLE, Backend, Precision, Real};
+pub use langevin::{Langevin, Mixing, ModeShare};
 pub use method::Method;
 pub use model::Model;
 pub use ndarray;
 pub use plan::{MAX_PATHS, MAX_SUMMARIES, MAX_THREADS};
+pub use processes::{Brownian, OrnsteinUhlenbeck};
 pub use progress::Progress;
+pub use random::Stream;
 pub use report::{Failure, Group, Report, Solution, readable};
-pub use simulation::Simulation;
+pub use simulation::{Outline, Simulation};
 pub use statistics::{QUANTILE_LEVELS, Summary};
 pub use stepper::Stepper;
 

@@ -4,11 +4,12 @@ use itoflow_graph::{Start, unknown_name_help};
 use itoflow_kernel::MAX_DRAWS;
 use rustc_hash::FxHashMap;
 
+use crate::ensemble::spread;
 use crate::error::require;
 use crate::grid::Saves;
 use crate::simulation::{GivenStart, Matrix, Setting, Stepping};
 use crate::statistics::LEAF;
-use crate::{Backend, Error, Field, Grid, Method, Model, Progress, Real, Result, Simulation};
+use crate::{Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Result, Simulation};
 
 /// The most paths in one run, over all swept values.
 pub const MAX_PATHS: u64 = 1_000_000_000_000_000;
@@ -32,6 +33,10 @@ pub(crate) struct Varied {
     pub name: String,
     pub values: Vec<f64>,
     pub is_swept: bool,
+    /// Whether the paths outnumbering the values is no mistake.
+    repeats: bool,
+    /// After so many rows the values start over.
+    period: u64,
     /// How many rows in turn share a value.
     stride: u64,
 }
@@ -39,7 +44,7 @@ pub(crate) struct Varied {
 impl Varied {
     #[inline]
     pub fn at(&self, row: u64) -> f64 {
-        self.values[(row / self.stride % self.values.len() as u64) as usize]
+        self.values[(row % self.period / self.stride % self.values.len() as u64) as usize]
     }
 }
 
@@ -52,6 +57,7 @@ pub(crate) struct Plan<'a, T: Real> {
     pub saves: Saves,
     /// The saves at which statistics are taken.
     pub summarised: Vec<usize>,
+    pub glimpses: Vec<(&'static str, GlimpseRequest)>,
     pub method: Method,
     /// In each group.
     pub paths: u64,
@@ -98,6 +104,7 @@ impl<'a, T: Real> Plan<'a, T> {
             field: simulation.field,
             start: simulation.start.as_ref().map(|start| starting_columns(start, &model)).transpose()?,
             backend: simulation.backend.map_or_else(Backend::from_environment, Ok)?,
+            glimpses: simulation.glimpses.clone(),
             seed: simulation.seed,
             progress: simulation.progress,
             unwatched: Progress::new(),
@@ -133,6 +140,18 @@ impl<'a, T: Real> Plan<'a, T> {
     /// States and observables.
     pub fn quantities(&self) -> usize {
         self.states() + self.model.equations().observables.len()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.model.state_names().into_iter().chain(self.model.observable_names()).map(String::from).collect()
+    }
+
+    /// The value of each parameter that all paths share and that no other defines.
+    pub fn fixed_parameters(&self) -> Vec<(String, f64)> {
+        let all = self.model.parameter_names().into_iter().zip(&self.bindings).zip(&self.parameters);
+        all.filter(|((_, binding), _)| **binding == Binding::Fixed)
+            .map(|((name, _), &value)| (name.into(), value))
+            .collect()
     }
 
     /// The shapes of the saved states and of the saved observables.
@@ -181,7 +200,7 @@ impl<'a, T: Real> Plan<'a, T> {
             );
             let values = match setting {
                 Setting::Fixed(value) => std::slice::from_ref(value),
-                Setting::PerPath(values) | Setting::Swept(values) => values,
+                Setting::PerPath(values) | Setting::Cycled(values) | Setting::Swept(values) => values,
             };
             require!(!values.is_empty(), "`{name}` is given no values", "give at least one");
             for &value in values {
@@ -193,7 +212,8 @@ impl<'a, T: Real> Plan<'a, T> {
                 values.iter().try_for_each(|&value| T::checked(value).map(drop))?;
                 self.bindings[index] = Binding::Varied(self.varied.len() as u32);
                 let is_swept = matches!(setting, Setting::Swept(_));
-                self.varied.push(Varied { name: name.clone(), values: values.to_vec(), is_swept, stride: 1 });
+                let (name, values, repeats) = (name.clone(), values.to_vec(), matches!(setting, Setting::Cycled(_)));
+                self.varied.push(Varied { name, values, is_swept, repeats, period: u64::MAX, stride: 1 });
             }
         }
         Ok(())
@@ -211,13 +231,14 @@ impl<'a, T: Real> Plan<'a, T> {
             is_random |= !given && !matches!(state.start, Some(Start::Value(_)));
         }
         let start_rows = self.start.as_ref().map(|start| ("starting rows".into(), start.0.nrows()));
-        let per_path = self.varied.iter().filter(|varied| !varied.is_swept);
+        let per_path = self.varied.iter().filter(|varied| !varied.is_swept && !varied.repeats);
         let lengths = start_rows
             .into_iter()
             .chain(per_path.map(|varied| (format!("values of `{}`", varied.name), varied.values.len())));
         let lengths: Vec<(String, usize)> = lengths.collect();
         let implied = lengths.iter().map(|length| length.1 as u64).max();
-        let paths = asked.or(implied).unwrap_or(if is_random { DEFAULT_PATHS } else { 1 });
+        let dealt = self.varied.iter().filter(|varied| varied.repeats).map(|varied| varied.values.len() as u64).max();
+        let paths = asked.or(implied).unwrap_or(dealt.unwrap_or(1).max(if is_random { DEFAULT_PATHS } else { 1 }));
         require!(paths > 0, "a run needs at least one path", "ask for 1 path or more");
         for (what, length) in lengths {
             require!(
@@ -226,6 +247,7 @@ impl<'a, T: Real> Plan<'a, T> {
                 "give one for each path, or one for all"
             );
         }
+        self.varied.iter_mut().filter(|varied| !varied.is_swept).for_each(|varied| varied.period = paths);
         let mut rows = paths;
         for varied in self.varied.iter_mut().rev().filter(|varied| varied.is_swept) {
             varied.stride = rows;
@@ -248,10 +270,7 @@ impl<'a, T: Real> Plan<'a, T> {
             "statistics of {quantities} quantities at {times} times for {groups} parameter sets pass the limit of {MAX_SUMMARIES} summaries",
             "save fewer times (such as every:100), or sweep fewer values"
         );
-        let spread = |k: usize| {
-            if times == 1 { saves - 1 } else { (k as u128 * (saves as u128 - 1) / (times as u128 - 1)) as usize }
-        };
-        self.summarised = (0..times).map(spread).collect();
+        self.summarised = spread(times, saves as u64 - 1).map(|save| save as usize).collect();
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use itoflow_graph::unknown_name_help;
 use ndarray::{Array3, ArrayView2, Axis};
 
-use crate::{Backend, Error, Method, Precision, Result, Summary};
+use crate::{Backend, Error, Glimpse, Method, Precision, Result, Summary};
 
 /// The statistics of a run, and how it was made.
 #[derive(Clone, Debug)]
@@ -32,10 +32,15 @@ pub struct Report {
     pub saved_times: usize,
     /// The states, then the observables.
     pub names: Vec<String>,
+    /// How many of the names are states.
+    pub states: usize,
+    /// The value of each parameter that all paths share and that no other defines.
+    pub parameters: Vec<(String, f64)>,
     /// The names of the swept parameters.
     pub swept: Vec<String>,
     /// One for each combination of swept values, and so just one if nothing is swept.
     pub groups: Vec<Group>,
+    pub(crate) glimpses: Vec<Glimpse>,
 }
 
 /// The paths that share their swept values.
@@ -91,6 +96,11 @@ impl Group {
 }
 
 impl Report {
+    /// What [`crate::Simulation::glimpse`] kept under this label.
+    pub fn glimpse(&self, label: &str) -> Option<&Glimpse> {
+        self.glimpses.iter().find(|glimpse| glimpse.label == label)
+    }
+
     /// The position of a state or observable in [`Self::names`].
     pub fn quantity(&self, name: &str) -> Result<usize> {
         self.names.iter().position(|known| known == name).ok_or_else(|| {

@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::time::Instant;
 
-use ndarray::{Array3, ArrayBase, AsArray, Ix2, ViewRepr};
+use ndarray::{Array, ArrayBase, AsArray, Dim, Dimension, IntoDimension, Ix2, ViewRepr};
 
 use crate::ensemble::{self, Store};
 use crate::files::ResultFile;
 use crate::plan::Plan;
-use crate::{Backend, Error, Field, Grid, Method, Model, Progress, Real, Report, Result, Save, Solution, Stepper};
+use crate::{
+    Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Report, Result, Save, Solution, Stepper,
+};
 
 /// A run of a [`Model`] or a [`Field`]. It needs an end time and a step option, or a grid; the rest has defaults.
 /// Mistakes are reported when it is carried out.
@@ -27,10 +29,23 @@ pub struct Simulation<'a, T: Real = f64> {
     pub(crate) start: Option<GivenStart<'a, T>>,
     pub(crate) save: Save,
     pub(crate) summarised_times: usize,
+    pub(crate) glimpses: Vec<(&'static str, GlimpseRequest)>,
     pub(crate) threads: Option<usize>,
     pub(crate) block_size: Option<usize>,
     pub(crate) backend: Option<Backend>,
     pub(crate) progress: Option<&'a Progress>,
+}
+
+/// The size of a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The states, then the observables.
+    pub names: Vec<String>,
+    pub states: usize,
+    /// In each group.
+    pub paths: u64,
+    pub groups: u64,
 }
 
 #[derive(Clone)]
@@ -44,6 +59,7 @@ pub(crate) enum Stepping {
 pub(crate) enum Setting {
     Fixed(f64),
     PerPath(Vec<f64>),
+    Cycled(Vec<f64>),
     Swept(Vec<f64>),
 }
 
@@ -72,6 +88,7 @@ impl<'a, T: Real> Simulation<'a, T> {
             start: None,
             save: Save::Final,
             summarised_times: usize::MAX,
+            glimpses: Vec::new(),
             threads: None,
             block_size: None,
             backend: None,
@@ -86,6 +103,12 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// The same as [`Field::simulate`], for a trait object too.
     pub fn of_field(field: &'a dyn Field<T>) -> Self {
         Self::new(None, Some(field))
+    }
+
+    /// Checks the run and tells its size, without carrying it out.
+    pub fn outline(&self) -> Result<Outline> {
+        let plan = Plan::new(self)?;
+        Ok(Outline { names: plan.names(), states: plan.states(), paths: plan.paths, groups: plan.groups })
     }
 
     /// Moves the paths by `field`, and keeps the model for its names, starts and observables.
@@ -140,6 +163,11 @@ impl<'a, T: Real> Simulation<'a, T> {
         self.with(parameter, Setting::PerPath(values.into_iter().collect()))
     }
 
+    /// Deals these values of a parameter out to the paths in turn, over and over.
+    pub fn spread(self, parameter: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        self.with(parameter, Setting::Cycled(values.into_iter().collect()))
+    }
+
     /// Runs all the paths, with the same noise, for each value. Several sweeps give every combination, the last
     /// varying fastest. Each combination is a [`crate::Group`] of the report.
     pub fn sweep(self, parameter: &str, values: impl IntoIterator<Item = f64>) -> Self {
@@ -170,6 +198,12 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// Takes statistics at no more than so many of the saved times, evenly spread and ending with the last.
     pub fn summarise_at_most(self, times: usize) -> Self {
         Self { summarised_times: times.max(1), ..self }
+    }
+
+    /// Keeps the first paths on the side, for [`Report::glimpse`] with the same label.
+    pub fn glimpse(mut self, label: &'static str, request: GlimpseRequest) -> Self {
+        self.glimpses.push((label, request));
+        self
     }
 
     /// By default all cores. Like the block size and the back end, this never changes a result.
@@ -224,10 +258,14 @@ impl<'a, T: Real> Simulation<'a, T> {
     }
 }
 
-fn zeros<T: Real>(shape: [usize; 3]) -> Result<Array3<T>> {
+pub(crate) fn zeros<T: Real, const N: usize>(shape: [usize; N]) -> Result<Array<T, Dim<[usize; N]>>>
+where
+    Dim<[usize; N]>: Dimension,
+    [usize; N]: IntoDimension<Dim = Dim<[usize; N]>>,
+{
     let length = shape.iter().try_fold(1usize, |product, &size| product.checked_mul(size));
     let values = length.and_then(|length| bytemuck::allocation::try_zeroed_vec(length).ok());
-    values.and_then(|values| Array3::from_shape_vec(shape, values).ok()).ok_or_else(|| {
+    values.and_then(|values| Array::from_shape_vec(shape, values).ok()).ok_or_else(|| {
         let message = format!("a result of shape {shape:?} does not fit in memory");
         Error::input(message, "save fewer times or paths, stream them with `write`, or take only statistics with `run`")
     })

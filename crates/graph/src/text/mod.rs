@@ -1,5 +1,6 @@
 //! The equation language: text to tokens, tokens to statements, statements to a graph.
 
+mod density;
 mod functions;
 mod lexer;
 mod parser;
@@ -24,16 +25,19 @@ pub const MAX_NESTING: usize = 200;
 pub fn parse(text: &str) -> Result<Equations, ModelError> {
     let read = || {
         let builder = Builder::new();
-        resolver::resolve(&builder, &statements(text)?)?;
-        Ok(Equations { source: Some(text.into()), ..builder.finish()? })
+        let statements = statements(text, false)?;
+        resolver::resolve(&builder, &statements, &scope::Scope::new(&statements)?, &[])?;
+        builder.close_source(text);
+        builder.finish()
     };
     read().map_err(|error: ModelError| error.in_source(text))
 }
 
-fn statements(text: &str) -> Result<Vec<syntax::Statement<'_>>, ModelError> {
+/// With `is_density`, an expression on its own is read as `logp = ...`.
+fn statements(text: &str, is_density: bool) -> Result<Vec<syntax::Statement<'_>>, ModelError> {
     if text.len() > MAX_TEXT_BYTES {
         let message = format!("the model's text is longer than {} MiB", MAX_TEXT_BYTES >> 20);
         return Err(ModelError::new(message, "name repeated expressions once, as in `r = sqrt(x^2 + y^2)`"));
     }
-    parser::statements(&lexer::tokens(text)?)
+    parser::statements(&lexer::tokens(text)?, is_density)
 }

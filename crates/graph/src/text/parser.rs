@@ -1,6 +1,7 @@
 //! Tokens to statements, by recursive descent.
 
 use super::MAX_NESTING;
+use super::density::LOG_DENSITY;
 use super::lexer::{Kind, Token};
 use super::syntax::{Expression, Form, Name, Statement, Term};
 use crate::{Binary, ModelError, Span};
@@ -10,12 +11,16 @@ type Result<T> = std::result::Result<T, ModelError>;
 const STATEMENT_FORMS: &str = "a statement is `a = 1`, `x' = ...`, `dx = ...*dt + ...*dW`, `start x = ...` or \
                                `observe y = ...`";
 
-pub(super) fn statements<'s>(tokens: &[Token<'s>]) -> Result<Vec<Statement<'s>>> {
+pub(super) fn statements<'s>(tokens: &[Token<'s>], is_density: bool) -> Result<Vec<Statement<'s>>> {
     let mut parser = Parser { tokens, at: 0, depth: 0, output: Vec::new() };
     let mut statements = Vec::new();
     while parser.at < tokens.len() {
         if parser.peek().kind != Kind::EndOfStatement {
-            statements.push(parser.statement()?);
+            statements.push(if is_density && parser.is_at_expression() {
+                parser.log_density()
+            } else {
+                parser.statement()
+            }?);
         }
         parser.at += 1;
     }
@@ -80,6 +85,22 @@ impl<'s> Parser<'_, 's> {
                 return Err(ModelError::at(first.span, format!("`{}` is not a keyword", first.text), help));
             }
         };
+        self.finish(form, name)
+    }
+
+    fn is_at_expression(&self) -> bool {
+        let mut statement = self.tokens[self.at..].iter().take_while(|token| token.kind != Kind::EndOfStatement);
+        let is_observation = self.peek().kind == Kind::Name("observe");
+        !is_observation && !statement.any(|token| matches!(token.kind, Kind::Symbol("=" | "~")))
+    }
+
+    fn log_density(&mut self) -> Result<Statement<'s>> {
+        let span = self.peek().span;
+        self.comparison()?;
+        self.finish(Form::Assign, Name { text: LOG_DENSITY, span })
+    }
+
+    fn finish(&mut self, form: Form, name: Name<'s>) -> Result<Statement<'s>> {
         if self.peek().kind != Kind::EndOfStatement {
             return Err(self.after_expression("the end of the statement"));
         }

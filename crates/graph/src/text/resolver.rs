@@ -24,9 +24,14 @@ struct Resolver<'a, 's> {
     states: FxHashMap<&'s str, Expr<'a>>,
 }
 
-pub(super) fn resolve(builder: &Builder, statements: &[Statement]) -> Result<()> {
-    let scope = Scope::new(statements)?;
-    let mut resolver = Resolver::new(builder, &scope);
+/// `variables` are states that have no equation in the text. Returns the value of each plain name.
+pub(super) fn resolve<'a, 's>(
+    builder: &'a Builder,
+    statements: &[Statement<'s>],
+    scope: &Scope<'s>,
+    variables: &[&'s str],
+) -> Result<FxHashMap<&'s str, Expr<'a>>> {
+    let mut resolver = Resolver::new(builder, scope, variables);
     for &index in &scope.definitions {
         resolver.define(&statements[index], scope.state_of[index])?;
     }
@@ -56,18 +61,19 @@ pub(super) fn resolve(builder: &Builder, statements: &[Statement]) -> Result<()>
             }
         }
     }
-    Ok(())
+    let plain = |(name, value)| if let Value::Plain(value) = value { Some((name, value)) } else { None };
+    Ok(resolver.names.into_iter().filter_map(plain).collect())
 }
 
 impl<'a, 's> Resolver<'a, 's> {
-    fn new(builder: &'a Builder, scope: &Scope<'s>) -> Self {
+    fn new(builder: &'a Builder, scope: &Scope<'s>, variables: &[&'s str]) -> Self {
         let pi = Value::Plain(builder.constant(std::f64::consts::PI));
         let built_in =
             [("pi", pi), ("π", pi), ("t", Value::Plain(builder.time())), ("dt", Value::Differential(builder.dt()))];
         let mut names: FxHashMap<_, _> = built_in.into_iter().collect();
         names.extend(scope.noises.iter().map(|&name| (name, Value::Differential(builder.brownian(name)))));
-        let states: FxHashMap<_, _> =
-            scope.state_of.iter().flatten().map(|name| (name.text, builder.state(name.text))).collect();
+        let states = scope.state_of.iter().flatten().map(|name| name.text).chain(variables.iter().copied());
+        let states: FxHashMap<_, _> = states.map(|name| (name, builder.state(name))).collect();
         names.extend(states.iter().map(|(&name, &state)| (name, Value::Plain(state))));
         Self { builder, names, states }
     }

@@ -130,6 +130,11 @@ impl<T: Real> Block<T> {
         }
     }
 
+    /// For a time that is not saved, at which only the states can fail.
+    pub fn forget_observables(&mut self) {
+        self.tiles.iter_mut().for_each(|tile| tile.values[self.states..].fill(Row::default()));
+    }
+
     /// Calls `on_failure` with the position of each path that has a value that is not finite, and makes that value
     /// the one standard NaN. If it is a state, so are all the path's values.
     pub fn mark_failures(&mut self, mut on_failure: impl FnMut(usize)) {

@@ -13,9 +13,8 @@ use itoflow_kernel::{Call, Distribution, Program, Random, Streams, TILE, Target,
 
 pub(crate) use self::block::Block;
 use self::graphs::StartProgram;
-use self::noise::Stream;
 use crate::plan::{Binding, Plan};
-use crate::{Method, Real, Result};
+use crate::{Method, Real, Result, Stream};
 
 /// All that a model's kernels depend on, besides the float type.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,11 +98,11 @@ impl<T: Real> Engine<T> {
         for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
             let (normal_rows, uniform_rows) = block.draws.split_at_mut(*normals);
             for (random, stream, rows) in [
-                (&self.kernels.normals, Stream::StartNormals, normal_rows),
-                (&self.kernels.uniforms, Stream::StartUniforms, uniform_rows),
+                (&self.kernels.normals, Stream::START_NORMALS, normal_rows),
+                (&self.kernels.uniforms, Stream::START_UNIFORMS, uniform_rows),
             ] {
                 if let Some(random) = random.as_ref().filter(|_| !rows.is_empty()) {
-                    random.fill(&Streams::new(plan.seed, stream as u32, paths), 0, rows, &mut block.workspace);
+                    random.fill(&Streams::new(plan.seed, stream.0, paths), 0, rows, &mut block.workspace);
                 }
             }
             let call = Call {

@@ -7,16 +7,8 @@ use std::ops::Range;
 
 use itoflow_kernel::{DRAWS_PER_BLOCK, Random, Row, Streams, Workspace};
 
-use crate::Real;
 use crate::plan::Plan;
-
-/// The independent streams of a path.
-#[derive(Clone, Copy)]
-pub(super) enum Stream {
-    Brownian,
-    StartNormals,
-    StartUniforms,
-}
+use crate::{Real, Stream};
 
 const WINDOW_BYTES: usize = 16 << 10;
 
@@ -54,7 +46,7 @@ impl<T: Real> NoiseWindow<T> {
             self.steps = step..plan.grid.steps().min(step + steps);
             let blocks = step * noises / per_block..(self.steps.end * noises).div_ceil(per_block);
             self.rows.resize(((blocks.end - blocks.start) * per_block) as usize, Row::default());
-            let streams = self.streams.get_or_insert_with(|| Streams::new(plan.seed, Stream::Brownian as u32, paths));
+            let streams = self.streams.get_or_insert_with(|| Streams::new(plan.seed, Stream::BROWNIAN.0, paths));
             normals.fill(streams, blocks.start as u32, &mut self.rows, workspace);
         }
         let first_draw = self.steps.start * noises / per_block * per_block;

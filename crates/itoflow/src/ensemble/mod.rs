@@ -1,11 +1,15 @@
 //! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
 
+mod glimpse;
 mod store;
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use self::glimpse::Recorder;
+pub(crate) use self::glimpse::spread;
+pub use self::glimpse::{Glimpse, GlimpseRequest};
 pub(crate) use self::store::Store;
 use crate::engine::{Block, Engine};
 use crate::plan::Plan;
@@ -19,8 +23,14 @@ const SMALLEST_SKETCH: usize = 1 << 9;
 const SKETCH_BUDGET: usize = 1 << 19;
 
 pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
-    let ensemble =
-        Ensemble { plan, engine: Engine::new(plan)?, spare: Mutex::default(), first_failure: Mutex::default() };
+    let recorders = plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
+    let ensemble = Ensemble {
+        plan,
+        engine: Engine::new(plan)?,
+        recorders,
+        spare: Mutex::default(),
+        first_failure: Mutex::default(),
+    };
     plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
     let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
     let first_failure =
@@ -37,7 +47,10 @@ pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> R
         first_failure,
         times: plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid)).collect(),
         saved_times: plan.saves.len(),
-        names: plan.model.state_names().into_iter().chain(plan.model.observable_names()).map(String::from).collect(),
+        names: plan.names(),
+        states: plan.states(),
+        parameters: plan.fixed_parameters(),
+        glimpses: ensemble.recorders.into_iter().map(Recorder::finish).collect(),
         swept: plan.swept().map(|varied| varied.name.clone()).collect(),
         groups,
         seconds: began.elapsed().as_secs_f64(),
@@ -51,6 +64,7 @@ fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
 struct Ensemble<'a, T: Real> {
     plan: &'a Plan<'a, T>,
     engine: Engine<T>,
+    recorders: Vec<Recorder>,
     /// Memory that is not in use, each piece with the thread whose cache it is in.
     spare: Mutex<Vec<(Option<usize>, Box<Scratch<T>>)>>,
     /// The lowest failed row, and the step at which it was noticed.
@@ -187,10 +201,21 @@ impl<T: Real> Ensemble<'_, T> {
                 noticed[position].get_or_insert(step);
             });
         };
+        let mut glimpsed: Vec<u64> = self.recorders.iter().flat_map(|each| each.steps_for(&rows)).copied().collect();
+        glimpsed.sort_unstable_by(|a, b| b.cmp(a));
+        glimpsed.dedup();
+        let mut advance = |block: &mut Block<T>, until: u64| {
+            while let Some(step) = glimpsed.pop_if(|step| *step <= until) {
+                engine.advance(plan, block, step)?;
+                engine.observe(plan, block, plan.grid.time(step))?;
+                self.recorders.iter().for_each(|recorder| recorder.record(block));
+            }
+            engine.advance(plan, block, until)
+        };
         let mut writer = store.writer(plan);
         let mut summarised = plan.summarised.iter().peekable();
         for (save, time) in plan.save_times().enumerate() {
-            engine.advance(plan, block, plan.saves.step(save))?;
+            advance(block, plan.saves.step(save))?;
             engine.observe(plan, block, time)?;
             mark_failures(block);
             writer.write(save, block)?;
@@ -204,7 +229,8 @@ impl<T: Real> Ensemble<'_, T> {
         }
         writer.finish()?;
         if block.step < plan.grid.steps() {
-            engine.advance(plan, block, plan.grid.steps())?;
+            advance(block, plan.grid.steps())?;
+            block.forget_observables();
             mark_failures(block);
         }
         lock(&self.spare).push((rayon::current_thread_index(), scratch));

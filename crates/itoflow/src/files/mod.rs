@@ -1,6 +1,7 @@
 //! Reading what users bring, and writing results that NumPy and pandas open.
 
 mod delimited;
+mod mixture;
 mod npy;
 mod numbers;
 mod replacement;
@@ -11,6 +12,7 @@ mod table;
 use std::io::Read;
 use std::path::Path;
 
+pub use mixture::MIXTURE_FORMAT_VERSION;
 pub use numbers::{parse_count, parse_list, parse_number};
 pub use replacement::Replacement;
 pub use results::NPZ_FORMAT_VERSION;

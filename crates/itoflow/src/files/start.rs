@@ -6,7 +6,7 @@ use itoflow_graph::unknown_name_help;
 use ndarray::{Array2, Axis};
 use rustc_hash::FxHashSet;
 
-use super::Table;
+use super::table::{Table, is_row_label};
 use crate::error::require;
 use crate::{Error, Model, Real, Result, Simulation};
 
@@ -18,9 +18,6 @@ pub struct StartFile<T> {
     values: Array2<T>,
     parameters: Vec<(String, Vec<f64>)>,
 }
-
-/// Columns that number the rows, as our own results and pandas have.
-const LABELS: [&str; 5] = ["", "unnamed: 0", "path", "index", "id"];
 
 impl<T: Real> StartFile<T> {
     pub fn read(path: impl AsRef<Path>, model: &Model) -> Result<Self> {
@@ -40,7 +37,7 @@ impl<T: Real> StartFile<T> {
                 Some(name) if states.contains(&name) => matched.push((name.to_string(), column)),
                 Some(name) if model.observable_names().contains(&name) => {}
                 Some(name) => parameters.push((name.to_string(), values.column(column).to_vec())),
-                None if LABELS.contains(&name.to_lowercase().as_str()) => {}
+                None if is_row_label(name) => {}
                 None if name.eq_ignore_ascii_case("t") => {
                     let times = values.column(column);
                     require!(

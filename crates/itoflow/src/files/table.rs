@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::{delimited, extension, npy, read_text};
 use crate::error::require;
-use crate::{Error, Grid, Result};
+use crate::{Grid, Result};
 
 /// The largest text table.
 const MAX_TEXT_BYTES: u64 = 2 << 30;
@@ -34,10 +34,24 @@ impl Table {
             "npy" => npy::read(path).map(|values| Self { names: None, values, first_row_may_be_header: false }),
             _ => delimited::parse(&read_text(path, MAX_TEXT_BYTES)?),
         };
-        table.map_err(|error| match error {
-            Error::Input { message, help } => Error::input(format!("{name}: {message}"), help),
-            other => other,
-        })
+        table.map_err(|error| error.about(name))
+    }
+
+    /// Reads one sample to a row, without the columns that only number the rows. Our own results have a `t` as well.
+    pub(crate) fn read_samples(path: impl AsRef<Path>) -> Result<Self> {
+        let table = Self::read(&path)?;
+        table.check_header()?;
+        let Some(names) = &table.names else { return Ok(table) };
+        let is_result = names.starts_with(&["t".into(), "path".into()]);
+        let (file, times) = (path.as_ref().display(), table.values.column(0));
+        require!(
+            !is_result || times.iter().all(|&time| time == times[0]),
+            "{file} holds several times",
+            "keep only the rows of one time"
+        );
+        let kept: Vec<usize> = (usize::from(is_result)..names.len()).filter(|&k| !is_row_label(&names[k])).collect();
+        let names = Some(kept.iter().map(|&k| names[k].clone()).collect());
+        Ok(Self { names, values: table.values.select(ndarray::Axis(1), &kept), ..table })
     }
 
     /// Refuses a table of samples whose first row could be either data or a header.
@@ -49,6 +63,11 @@ impl Table {
         );
         Ok(())
     }
+}
+
+/// Whether a column of this name numbers the rows, as in our own results and pandas'.
+pub(super) fn is_row_label(name: &str) -> bool {
+    ["", "unnamed: 0", "path", "index", "id"].contains(&name.to_lowercase().as_str())
 }
 
 impl Grid {

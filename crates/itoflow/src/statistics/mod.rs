@@ -54,6 +54,11 @@ impl Summary {
         }
     }
 
+    /// The summary of the finite values, without the quantiles.
+    pub fn moments_of(values: &[f64]) -> Self {
+        Moments::of(values).summary(Quantiles { values: [f64::NAN; 7], error: f64::NAN })
+    }
+
     /// The summary of the finite values, which are reordered.
     pub fn of(values: &mut [f64]) -> Self {
         let moments = Moments::of(values);

@@ -1,7 +1,10 @@
 //! The tests of the library, in one program so that they link once.
 
 mod api;
+mod check;
 mod conformance;
+mod densities;
 mod files;
+mod langevin;
 mod methods;
 mod statistics;

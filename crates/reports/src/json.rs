@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use itoflow::{Group, QUANTILE_LEVELS, Report, Summary};
+use itoflow::{Group, Mixing, QUANTILE_LEVELS, Report, Summary};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
@@ -32,11 +32,17 @@ impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize f
 pub struct Run<'a> {
     report: &'a Report,
     warnings: &'a [String],
+    mixing: &'a [Mixing],
 }
 
 impl<'a> Run<'a> {
     pub fn new(report: &'a Report, warnings: &'a [String]) -> Self {
-        Self { report, warnings }
+        Self { report, warnings, mixing: &[] }
+    }
+
+    /// With the verdict on each group of a Langevin run.
+    pub fn with_mixing(self, mixing: &'a [Mixing]) -> Self {
+        Self { mixing, ..self }
     }
 }
 
@@ -57,21 +63,32 @@ impl Serialize for Run<'_> {
         map.serialize_entry("times", &report.times)?;
         if report.swept.is_empty() {
             map.serialize_entry("stats", &stats(report, &report.groups[0]))?;
+            self.mixing.iter().try_for_each(|mixing| map.serialize_entry("mixing", mixing))?;
         } else {
-            map.serialize_entry("sweep", &List(report.groups.iter().map(|group| swept(report, group))))?;
+            map.serialize_entry(
+                "sweep",
+                &List((0..).zip(&report.groups).map(|(k, group)| swept(report, group, self.mixing.get(k)))),
+            )?;
         }
         map.end()
     }
 }
 
-fn swept(report: &Report, group: &Group) -> impl Serialize {
+fn swept(report: &Report, group: &Group, mixing: Option<&Mixing>) -> impl Serialize {
     #[derive(Serialize)]
-    struct Swept<P, S> {
+    struct Swept<P, S, M> {
         params: P,
         failed: u64,
         stats: S,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        mixing: Option<M>,
     }
-    Swept { params: Object(report.swept.iter().zip(&group.values)), failed: group.failed, stats: stats(report, group) }
+    Swept {
+        params: Object(report.swept.iter().zip(&group.values)),
+        failed: group.failed,
+        stats: stats(report, group),
+        mixing,
+    }
 }
 
 fn stats(report: &Report, group: &Group) -> impl Serialize {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use itoflow::{Precision, QUANTILE_LEVELS, Report, Summary, readable};
 
-use crate::layout::{counted, write_table};
+use super::layout::{Table, counted, number};
 
 /// The most saved times and swept values that a table shows.
 pub const MAX_TIMES: usize = 21;
@@ -18,7 +18,14 @@ struct Entry {
     summaries: Vec<Summary>,
 }
 
-pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub fn run_warnings(report: &Report) -> Vec<String> {
+    let (failed, all) = (report.failed, report.paths * report.groups.len() as u64);
+    let failure =
+        |first| format!("{failed} of {all} paths turned non-finite; the statistics leave those values out\n{first}");
+    report.first_failure.iter().map(failure).collect()
+}
+
+pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let counts =
         [counted(report.steps, "step"), counted(report.nfe, "evaluation"), counted(report.paths, "path")].join(", ");
     let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
@@ -34,7 +41,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
             .enumerate()
             .map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
     });
-    let table = Table { report, entries: entries.collect() };
+    let table = Tables { report, entries: entries.collect() };
     if report.paths == 1 {
         table.write_values(out)?;
     } else {
@@ -56,12 +63,12 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     Ok(())
 }
 
-struct Table<'a> {
+struct Tables<'a> {
     report: &'a Report,
     entries: Vec<Entry>,
 }
 
-impl Table<'_> {
+impl Tables<'_> {
     fn header(&self, columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
         self.report
             .swept
@@ -85,7 +92,7 @@ impl Table<'_> {
                 rows.push([entry.labels.clone(), vec![name.clone()], cells(summary)].concat());
             }
         }
-        write_table(out, &rows, self.report.swept.len() + 2)
+        write!(out, "{}", Table { rows, labels: self.report.swept.len() + 2 })
     }
 
     fn write_values(&self, out: &mut impl Write) -> io::Result<()> {
@@ -96,12 +103,8 @@ impl Table<'_> {
         let rows = self
             .entries
             .iter()
-            .map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect());
-        write_table(
-            out,
-            &[self.header(&self.report.names)].into_iter().chain(rows).collect::<Vec<_>>(),
-            self.report.swept.len() + 1,
-        )
+            .map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect::<Vec<_>>());
+        write!(out, "{}", Table::new(self.report.swept.len() + 1, self.header(&self.report.names), rows))
     }
 
     fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
@@ -155,8 +158,4 @@ impl Table<'_> {
             self.exact_digits()
         }
     }
-}
-
-fn number(value: f64, digits: usize) -> String {
-    if value.is_nan() { "-".into() } else { readable(value, digits) }
 }

@@ -1,0 +1,148 @@
+//! Whether Langevin paths have reached their target, judged from where they were halfway and at the end.
+
+use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use rayon::prelude::*;
+
+use super::Langevin;
+use crate::{Error, Mixture, Report, Result, Summary, readable};
+
+pub(super) const GLIMPSE: &str = "mixing";
+/// With fewer paths nothing can be told from noise.
+const FEWEST_PATHS: usize = 100;
+/// So many standard errors make a difference real.
+const REAL: f64 = 5.0;
+/// A correlation over half the run that leaves about 1% over the whole of it.
+const FORGOTTEN: f64 = 0.1;
+
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Mixing {
+    /// No test can see a mode that no path has found, unless the target is a mixture.
+    pub mixed: bool,
+    /// How many paths were judged: the first ones that stayed finite.
+    pub paths: usize,
+    /// Empty unless the target is a mixture.
+    pub modes: Vec<ModeShare>,
+    /// The largest correlation of a coordinate between halfway and the end.
+    pub memory: f64,
+    /// Why the chain cannot be said to have mixed.
+    pub reasons: Vec<String>,
+    /// Set if the chain has mixed but to moments that are not the target's.
+    pub bias: Option<String>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct ModeShare {
+    pub mean: Vec<f64>,
+    pub weight: f64,
+    /// The mean chance that a path belongs to this mode. For exact samples it equals the weight even if modes overlap.
+    pub share: f64,
+    /// Of that share, at most, among exact samples.
+    pub stderr: f64,
+}
+
+impl Langevin {
+    /// One verdict for each group of a report from [`Self::simulate`].
+    pub fn mixing(&self, report: &Report) -> Result<Vec<Mixing>> {
+        let missing =
+            || Error::input("this report is not of a Langevin run", "start the run with `Langevin::simulate`");
+        let glimpse = report.glimpse(GLIMPSE).ok_or_else(missing)?;
+        let last = glimpse.times.len() - 1;
+        let halfway = glimpse.nearest(glimpse.times[0].midpoint(glimpse.times[last])).min(last - 1);
+        let judge = |values: ndarray::ArrayView3<f64>| {
+            let end = values.index_axis(Axis(0), last);
+            let finite: Vec<usize> = (0..end.nrows()).filter(|&k| end.row(k).iter().all(|x| x.is_finite())).collect();
+            let at = |time| Array2::from_shape_fn((finite.len(), end.ncols()), |(k, j)| values[[time, finite[k], j]]);
+            self.judge(&report.names, &at(halfway), &at(last))
+        };
+        (0..glimpse.groups.len()).map(|group| judge(glimpse.values.index_axis(Axis(0), group))).collect()
+    }
+
+    fn judge(&self, names: &[String], halfway: &Array2<f64>, end: &Array2<f64>) -> Result<Mixing> {
+        let (paths, mixture) = (end.nrows(), self.density.as_mixture());
+        let modes = mixture.map_or(Ok(Vec::new()), |mixture| shares(mixture, end))?;
+        let mut mixing = Mixing { mixed: false, paths, modes, memory: f64::NAN, reasons: Vec::new(), bias: None };
+        if paths < FEWEST_PATHS {
+            mixing.reasons.push(format!("{paths} finite paths are too few to tell; run at least {FEWEST_PATHS}"));
+            return Ok(mixing);
+        }
+        let noise = REAL / (paths as f64).sqrt();
+        // The second term allows for the skew of a small count.
+        let excess = |mode: &ModeShare| (mode.share - mode.weight).abs() / (REAL * mode.stderr + 6.0 / paths as f64);
+        if let Some((k, mode)) = mixing.modes.iter().enumerate().max_by(|a, b| excess(a.1).total_cmp(&excess(b.1)))
+            && excess(mode) > 1.0
+        {
+            let [share, weight] = [mode.share, mode.weight].map(|value| readable(value, 3));
+            mixing.reasons.push(format!("mode {} holds a share of {share} and its weight is {weight}", k + 1));
+        }
+
+        let pairs = halfway.columns().into_iter().zip(end.columns());
+        let changes: Vec<Change> = pairs.map(|(before, after)| Change::between(before, after)).collect();
+        let worst = (0..changes.len()).max_by(|&a, &b| changes[a].correlation.total_cmp(&changes[b].correlation));
+        let worst = worst.unwrap_or(0);
+        mixing.memory = changes[worst].correlation;
+        if mixing.memory > FORGOTTEN + noise {
+            let (name, memory) = (&names[worst], mixing.memory);
+            mixing.reasons.push(format!("paths remember where they were halfway ({name} has correlation {memory:.2})"));
+        } else if let Some(k) = changes.iter().position(|change| change.is_moving(noise)) {
+            mixing.reasons.push(format!("the law of {} was still changing in the second half of the run", names[k]));
+        }
+
+        mixing.mixed = mixing.reasons.is_empty();
+        if let Some(mixture) = mixture.filter(|_| mixing.mixed) {
+            let exact = mixture.variances();
+            let is_off = |k: &usize| (changes[*k].after.var / exact[*k] - 1.0).abs() > noise * changes[*k].var_noise();
+            mixing.bias = (0..changes.len()).find(is_off).map(|k| {
+                let [got, right] = [changes[k].after.var, exact[k]].map(|value| readable(value, 4));
+                format!("{} settled at a variance of {got} and the target's is {right}; take more steps", names[k])
+            });
+        }
+        Ok(mixing)
+    }
+}
+
+/// One coordinate, halfway and at the end.
+struct Change {
+    before: Summary,
+    after: Summary,
+    correlation: f64,
+}
+
+impl Change {
+    fn between(first: ArrayView1<f64>, second: ArrayView1<f64>) -> Self {
+        let [before, after] = [first, second].map(|values| Summary::moments_of(&values.to_vec()));
+        let products: f64 = first.iter().zip(second).map(|(a, b)| (a - before.mean) * (b - after.mean)).sum();
+        let scale = (first.len() - 1) as f64 * before.var.sqrt() * after.var.sqrt();
+        Self { before, after, correlation: if scale > 0.0 { (products / scale).abs() } else { 0.0 } }
+    }
+
+    /// The relative standard error of the variance, times the root of the number of paths.
+    fn var_noise(&self) -> f64 {
+        (self.after.kurtosis - 1.0).sqrt()
+    }
+
+    fn is_moving(&self, noise: f64) -> bool {
+        let shift = (self.after.mean - self.before.mean).abs() / self.after.var.sqrt();
+        let growth = (self.before.var / self.after.var - 1.0).abs();
+        !(shift <= FORGOTTEN + 1.5 * noise && growth <= FORGOTTEN + 1.5 * noise * self.var_noise())
+    }
+}
+
+fn shares(mixture: &Mixture, points: &Array2<f64>) -> Result<Vec<ModeShare>> {
+    const CHUNK: usize = 2048;
+    let paths = points.nrows();
+    let sums = (0..paths).into_par_iter().step_by(CHUNK).map(|first| {
+        Ok(mixture
+            .memberships(points.slice(s![first..paths.min(first + CHUNK), ..]))?
+            .map(|each| each.0.sum())
+            .collect())
+    });
+    let sums: Vec<Array1<f64>> = sums.collect::<Result<_>>()?;
+    let mode = |(k, (&weight, component)): (usize, (&f64, &crate::Gaussian))| ModeShare {
+        mean: component.mean.to_vec(),
+        weight,
+        share: sums.iter().map(|sum| sum[k]).sum::<f64>() / paths as f64,
+        stderr: (weight * (1.0 - weight) / paths as f64).sqrt(),
+    };
+    Ok(mixture.weights().iter().zip(mixture.components()).enumerate().map(mode).collect())
+}

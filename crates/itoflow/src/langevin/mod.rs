@@ -1,0 +1,118 @@
+//! Langevin dynamics, `dX = ½σ² score(X) dt + σ dW`, whose stationary law is the target.
+
+mod mixing;
+
+use std::sync::Arc;
+
+use itoflow_graph::Equations;
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2};
+
+pub use self::mixing::{Mixing, ModeShare};
+use crate::error::require;
+use crate::{Builder, Density, Field, FieldResult, GlimpseRequest, Model, Real, Result, Simulation};
+
+/// ```
+/// use itoflow::{Langevin, LogDensity};
+///
+/// let langevin = Langevin::new(LogDensity::parse("-0.5*((x - 2)/1.3)^2")?, 1.7)?;
+/// let report = langevin.simulate::<f64>().to(20.0).steps(2000).run()?;
+/// assert!((report.last("x")?.mean - 2.0).abs() < 0.06);
+/// assert!(langevin.mixing(&report)?[0].mixed);
+/// # Ok::<(), itoflow::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Langevin {
+    density: Arc<dyn Density>,
+    sigma: f64,
+    start: (Array1<f64>, Array1<f64>),
+    model: Model,
+    is_compiled: bool,
+}
+
+impl Langevin {
+    /// Paths start from a normal law with a mixture's own means and variances, and otherwise from a standard one.
+    pub fn new(density: impl Density + 'static, sigma: f64) -> Result<Self> {
+        Self::starting_from(Arc::new(density), sigma, None, None)
+    }
+
+    /// The same with this mean or standard deviation in each coordinate. A density's own `start` statements come first.
+    pub fn starting_from(density: Arc<dyn Density>, sigma: f64, mean: Option<f64>, sd: Option<f64>) -> Result<Self> {
+        require!(sigma > 0.0 && sigma.is_finite(), "sigma is {sigma}", "give a positive noise strength");
+        let each = |value: f64| Array1::from_elem(density.dimension(), value);
+        let (means, sds) = density.as_mixture().map_or((each(0.0), each(1.0)), |m| (m.mean(), m.variances().sqrt()));
+        let start = (mean.map_or(means, each), sd.map_or(sds, each));
+
+        let m = Builder::new();
+        let (states, score) = density.express(&m)?;
+        // A field that cannot be compiled has no way to see a parameter change.
+        let strength = if score.is_some() { m.define(&m.unused_name("sigma"), sigma) } else { m.constant(sigma) };
+        for (k, &x) in states.iter().enumerate() {
+            let drift = score.as_ref().map_or(m.constant(0.0), |score| 0.5 * strength * strength * score[k]);
+            m.sde(x, drift * m.dt() + strength * m.brownian(&format!("dW{}", k + 1)));
+            if !m.has_start(x) {
+                m.start_normal(x, start.0[k], start.1[k]);
+            }
+        }
+        let equations: Equations = m.finish()?;
+        Ok(Self { is_compiled: score.is_some(), model: equations.into(), density, sigma, start })
+    }
+
+    pub fn density(&self) -> &dyn Density {
+        self.density.as_ref()
+    }
+
+    /// The names, starts and parameters.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// A time that lets paths settle within the widest mode, or within one of variance 1 if that is not known.
+    pub fn settling_time(&self) -> f64 {
+        let components = self.density.as_mixture().into_iter().flat_map(|mixture| mixture.components());
+        let widest = components.flat_map(|component| component.principal_variances()).copied().reduce(f64::max);
+        let time = 20.0 * widest.unwrap_or(1.0) / (self.sigma * self.sigma);
+        crate::readable(time, 2).parse().unwrap_or(time)
+    }
+
+    /// A run whose report [`Self::mixing`] can judge.
+    pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
+        let request = GlimpseRequest {
+            paths: u64::MAX,
+            times: 3,
+            groups: usize::MAX,
+            quantities: (0..self.density.dimension()).collect(),
+        };
+        let run = self.model.simulate_as().glimpse(mixing::GLIMPSE, request);
+        if self.is_compiled { run } else { run.driven_by(self) }
+    }
+
+    /// The exact mean and covariance after this long from the normal start, if the target is a mixture of one Gaussian.
+    pub fn moments(&self, time: f64) -> Option<(Array1<f64>, Array2<f64>)> {
+        let [target] = self.density.as_mixture()?.components() else { return None };
+        let kept = target.variances.mapv(|variance| (-0.5 * self.sigma * self.sigma * time / variance).exp());
+        let (decay, (mean, sd)) = (target.with_eigenvalues(&kept), &self.start);
+        let gained = target.with_eigenvalues(&(&target.variances * &(1.0 - &kept * &kept)));
+        Some((&target.mean + &decay.dot(&(mean - &target.mean)), (&decay * &(sd * sd)).dot(&decay) + gained))
+    }
+}
+
+impl<T: Real> Field<T> for Langevin {
+    fn dimension(&self) -> usize {
+        self.density.dimension()
+    }
+
+    fn noises(&self) -> usize {
+        self.density.dimension()
+    }
+
+    fn drift(&self, _: f64, x: ArrayView2<T>, mut out: ArrayViewMut2<T>) -> FieldResult {
+        let score = self.density.score(x.mapv(T::widen).view())?;
+        out.zip_mut_with(&score, |out, score| *out = T::narrow(0.5 * self.sigma * self.sigma * score));
+        Ok(())
+    }
+
+    fn diffusion(&self, _: f64, _: ArrayView2<T>, z: ArrayView2<T>, mut out: ArrayViewMut2<T>) -> FieldResult {
+        out.scaled_add(T::narrow(self.sigma), &z);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Densities and samplers against closed forms and against each other.
+
+use itoflow::ndarray::{Array2, Axis, array};
+use itoflow::{
+    Checkerboard, Density, Gaussian, Langevin, LogDensity, Mixture, Moons, Sampler, Stream, Summary, Target,
+};
+
+pub fn tilted() -> Mixture {
+    Mixture::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/mixture.json")).unwrap()
+}
+
+fn correlated(mean: &[f64], seed: u64) -> Gaussian {
+    let factor = Stream(300).normals(seed, 0..mean.len() as u64, mean.len()).unwrap();
+    Gaussian::new(mean, &(factor.dot(&factor.t()) / mean.len() as f64 + Array2::<f64>::eye(mean.len()))).unwrap()
+}
+
+fn assert_close(got: &Array2<f64>, right: &Array2<f64>, tolerance: f64) {
+    for (a, b) in got.iter().zip(right) {
+        assert!((a - b).abs() <= tolerance * (1.0 + b.abs()), "{a} is not {b}");
+    }
+}
+
+#[test]
+fn a_full_covariance_mixture_equals_its_typed_formula() {
+    // The inverses and determinants of the two covariances are worked out by hand.
+    let typed = LogDensity::parse(
+        "a = x + 1.5; b = x - 1.5; c = y - 0.5
+         logsumexp(log(0.3/(2*pi*sqrt(0.64))) - (a^2 - 1.2*a*y + y^2)/1.28,
+                   log(0.7/(2*pi*sqrt(0.32))) - (0.6*b^2 + 0.8*b*c + 0.8*c^2)/0.64)",
+    )
+    .unwrap();
+    for reach in [2.0, 1e3, 1e100] {
+        let x = reach * Stream(300).normals(0, 0..200, 2).unwrap();
+        assert_close(&tilted().score(x.view()).unwrap(), &typed.score(x.view()).unwrap(), 1e-11);
+        let logs = |density: &dyn Density| density.log_density(x.view()).unwrap().insert_axis(Axis(1));
+        assert_close(&logs(&tilted()), &logs(&typed), 1e-12);
+    }
+}
+
+#[test]
+fn langevin_steps_by_the_score_whether_compiled_or_not() {
+    let tied = Mixture::new([1.0, -2.0, 4.0].map(|at| (at * at, correlated(&[at, 0.0, -at], 1)))).unwrap();
+    let wide = Mixture::new((0..3).map(|k| (1.0, correlated(&[k as f64 / 9.0; 100], k)))).unwrap();
+    let many = Mixture::random(1000, 2, 30.0, 0.5, 0).unwrap();
+    for mixture in
+        [tilted(), tied, wide, many, Mixture::named("five-modes").unwrap(), correlated(&[1.0; 100], 5).into()]
+    {
+        let langevin = Langevin::new(mixture.clone(), 1.5).unwrap();
+        for reach in [3.0, 1e6] {
+            let x = reach * Stream(300).normals(0, 0..70, mixture.dimension()).unwrap();
+            let moved = langevin.simulate().start(&x).to(0.25).steps(1).solve().unwrap();
+            let noise = 0.75 * Stream::BROWNIAN.normals(0, 0..70, mixture.dimension()).unwrap();
+            let right = &x + 0.5 * 2.25 * 0.25 * mixture.score(x.view()).unwrap() + noise;
+            assert_close(&moved.last().to_owned(), &right, 1e-9);
+        }
+    }
+}
+
+#[test]
+fn samples_have_the_mixtures_moments_and_do_not_depend_on_the_batch() {
+    let (mixture, count) = (tilted(), 200_000);
+    let x = mixture.sample(3, 0..count).unwrap();
+    let centred = &x - &mixture.mean();
+    assert_close(&mixture.mean().insert_axis(Axis(0)), &array![[0.6, 0.35]], 1e-12);
+    assert_close(&mixture.covariance(), &array![[2.75, 0.215], [0.215, 0.7725]], 1e-12);
+    assert_close(&(centred.t().dot(&centred) / count as f64), &mixture.covariance(), 0.012);
+    assert_eq!(mixture.sample(3, 70..71).unwrap().row(0), x.row(70));
+}
+
+#[test]
+fn built_in_data_has_its_shape() {
+    let board = Checkerboard.sample(0, 0..10_000).unwrap().mapv(|x| (x / 2.0).floor() + 2.0);
+    let mut squares = [[0; 4]; 4];
+    board.rows().into_iter().for_each(|point| squares[point[0] as usize][point[1] as usize] += 1);
+    assert!((0..16).all(|k| if (k / 4 + k) % 2 == 0 {
+        squares[k / 4][k % 4] > 1100
+    } else {
+        squares[k / 4][k % 4] == 0
+    }));
+    let moons = Moons.sample(0, 0..100_000).unwrap();
+    let [x, y] = [0, 1].map(|axis| Summary::moments_of(&moons.column(axis).to_vec()));
+    assert!((x.mean - 0.5).abs() < 0.015 && (y.mean - 0.25).abs() < 0.01 && (x.var - 0.76).abs() < 0.015);
+}
+
+#[test]
+fn a_gradient_of_a_hundred_variables_is_right_and_in_order() {
+    let terms: Vec<_> = (1..=100).map(|k| format!("{k}*x{k}^2")).collect();
+    let density = LogDensity::parse(&format!("-sqrt({})", terms.join(" + "))).unwrap();
+    let right = Array2::from_shape_fn((1, 100), |(_, k)| -(k as f64 + 1.0) / 5050f64.sqrt());
+    assert_close(&density.score(Array2::ones((1, 100)).view()).unwrap(), &right, 1e-14);
+}
+
+#[test]
+fn mixture_files_are_read_as_people_save_them() {
+    let clean = Mixture::from_json(r#"{"means": [[-1], [2]], "sd": [0.5, 0.5], "weights": [0.25, 0.75]}"#).unwrap();
+    for text in [
+        "\u{feff}{\r\n\"Means\": [−1, 2], \"SD\": 0.5, \"Weights\": [25, 75]}\r\n",
+        r#"{"weights_": [1, 3], "means_": [[-1], [2]], "covariances_": [[[0.25]], [[0.25]]], "format_version": 1}"#,
+    ] {
+        assert_eq!(Mixture::from_json(text).unwrap(), clean);
+    }
+}
+
+#[test]
+fn bad_targets_are_explained() {
+    for (text, says) in [
+        (r#"{"means": [[0, 0]], "covariances": [[[1, 2], [2, 1]]]}"#, "positive definite"),
+        (r#"{"means": [[0, 0]], "covariances": [[[1, 0], [0.5, 1]]]}"#, "not symmetric"),
+        (r#"{"means": [[0, 0], [1]], "sd": 1}"#, "component 2 has 1 coordinates"),
+        (r#"{"means": [0, 1], "sd": 1, "weights": [1]}"#, "2 means and 1 entries"),
+        (r#"{"means": [0], "sd": 1, "weight": [1]}"#, "did you mean `weights`"),
+        (r#"{"means": [0], "sd": 0}"#, "cannot be a standard deviation"),
+        (r#"{"means": [], "sd": 1}"#, "no components"),
+        (r#"{"means": [0], "sd": 1, "format_version": 2}"#, "upgrade"),
+        (r#"{"means": [0], "sd"#, "not a JSON object"),
+    ] {
+        let said = Mixture::from_json(text).unwrap_err().to_string();
+        assert!(said.contains(says), "{said}");
+    }
+    for (text, says) in [
+        ("four-cluster", "did you mean `four-clusters`"),
+        ("moons", "no density"),
+        ("-t^2", "cannot use `t`"),
+        ("a = 1", "no log density"),
+        ("-x^2; observe r = y", "`y` is neither defined"),
+        ("x' = -x", "no equations"),
+        ("-(x^2", "clos"),
+        ("2 + 2", "no variables"),
+    ] {
+        let said = Target::resolve(text).and_then(|target| target.density()).err().unwrap().to_string();
+        assert!(said.contains(says), "{said}");
+    }
+}

@@ -1,0 +1,106 @@
+//! Figures as SVG, PNG and animated GIF. None needs a font on the machine that makes it or on the one that shows it.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itoflow::files::extension;
+use itoflow::{Error, Result};
+use rayon::prelude::*;
+use resvg::tiny_skia::{Pixmap, Transform};
+use resvg::usvg::{self, FontdbResolver, Tree};
+
+use super::Figure;
+
+/// Pixels of a PNG for each of the layout's, which makes a figure 300 dpi at the width of a page.
+const SHARPNESS: f32 = 2.0;
+/// In hundredths of a second.
+const FRAME_TIME: u16 = 8;
+const PAUSE: u16 = 150;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Png,
+    Svg,
+    Gif,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self> {
+        match extension(path).as_str() {
+            "png" => Ok(Self::Png),
+            "svg" => Ok(Self::Svg),
+            "gif" => Ok(Self::Gif),
+            _ => Err(Error::input(
+                format!("the name {} does not say which kind of picture to make", path.display()),
+                "end it in .png or .svg, or in .gif for an animation",
+            )),
+        }
+    }
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::Other(format!("could not draw the figure: {error}"))
+}
+
+impl Figure {
+    fn tree(&self) -> Result<Tree> {
+        static FONTS: LazyLock<FontdbResolver> = LazyLock::new(|| {
+            FontdbResolver::new(|| {
+                let mut fonts = usvg::fontdb::Database::new();
+                fonts.load_font_data(dejavu::sans::regular().to_vec());
+                fonts
+            })
+        });
+        let resolvers = usvg::Resolvers { font: &*FONTS, ..Default::default() };
+        Tree::from_str(&self.draw(), &usvg::Options::default(), &resolvers).map_err(failed)
+    }
+
+    fn pixels(&self, scale: f32) -> Result<Pixmap> {
+        let tree = self.tree()?;
+        let [width, height] = [tree.size().width(), tree.size().height()].map(|length| (length * scale) as u32);
+        let mut pixels = Pixmap::new(width, height).ok_or_else(|| failed("it has no area"))?;
+        resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
+        Ok(pixels)
+    }
+
+    /// Its letters are outlines.
+    pub fn svg(&self) -> Result<String> {
+        Ok(self.tree()?.to_string(&usvg::WriteOptions { coordinates_precision: 2, ..Default::default() }))
+    }
+
+    pub fn png(&self) -> Result<Vec<u8>> {
+        self.pixels(SHARPNESS)?.encode_png().map_err(failed)
+    }
+
+    pub fn encode(&self, format: Format) -> Result<Vec<u8>> {
+        match format {
+            Format::Png => self.png(),
+            Format::Svg => self.svg().map(String::into_bytes),
+            Format::Gif => Animation(vec![self.clone()]).gif(),
+        }
+    }
+}
+
+/// Frames of one size.
+pub struct Animation(pub Vec<Figure>);
+
+impl Animation {
+    /// It repeats, with a pause at each end.
+    pub fn gif(&self) -> Result<Vec<u8>> {
+        let frame = |(index, figure): (usize, &Figure)| {
+            let mut pixels = figure.pixels(1.0)?;
+            let mut frame =
+                gif::Frame::from_rgba_speed(pixels.width() as u16, pixels.height() as u16, pixels.data_mut(), 30);
+            frame.delay = if index == 0 || index + 1 == self.0.len() { PAUSE } else { FRAME_TIME };
+            frame.make_lzw_pre_encoded();
+            Ok(frame)
+        };
+        let frames: Vec<gif::Frame> = self.0.par_iter().enumerate().map(frame).collect::<Result<_>>()?;
+        let (width, height) =
+            frames.iter().fold((1, 1), |size, frame| (frame.width.max(size.0), frame.height.max(size.1)));
+        let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).map_err(failed)?;
+        encoder.set_repeat(gif::Repeat::Infinite).map_err(failed)?;
+        frames.iter().try_for_each(|frame| encoder.write_lzw_pre_encoded_frame(frame)).map_err(failed)?;
+        encoder.into_inner().map_err(failed)
+    }
+}
