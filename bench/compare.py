@@ -15,10 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 import peers
+import safetensors.numpy
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target" / "release"
 Timer = Callable[[], tuple[float, float]]  # returns seconds and the mean of the first state
+
+
+MLP = "target/bench-mlp.safetensors"
 
 
 class Workload(NamedTuple):
@@ -34,9 +38,18 @@ WORKLOADS = {
     "ou": Workload("bench/workloads/ou.sde", "euler", 4, 0.03),
     "heston": Workload("examples/heston.sde", "euler", 3, 0.45),
     "langevin": Workload("bench/workloads/langevin.sde", "euler", 6, 0.08, command="langevin bench/workloads/five.json --sigma 0.6 --start-sd 4"),
-    "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02),
+    "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02, command="sample"),
+    "mlp": Workload("", "heun", 1, 0.02, command=f"sample --model {MLP}"),
     "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
 }
+
+
+def write_mlp() -> None:
+    """The peers' network, in our model format."""
+    layers = list(enumerate(peers.mlp_weights(np.float32)))
+    tensors = {f"{2 * k}.weight": w.T.copy() for k, (w, _) in layers} | {f"{2 * k}.bias": b for k, (_, b) in layers}
+    about = dict(format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1])
+    safetensors.numpy.save_file(tensors, ROOT / MLP, {"itoflow": json.dumps(about)})
 
 
 def output(*command: object) -> str:
@@ -71,7 +84,8 @@ def command_line(name: str, dtype: str) -> Timer:
     """The whole process, from its start to the last byte of its table."""
     work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
     size = ["--spread", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
-    flags = ["--to", end, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
+    span = [] if work.command.startswith("sample") else ["--to", end]
+    flags = [*span, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
     command = [RELEASE / "itoflow", *(work.command.split() or ["run", work.model]), *flags]
     result = json.loads(output(*command, "--json"))
     mean = next(iter(result["stats"].values()))["mean"][-1]
@@ -97,10 +111,11 @@ def peer(name: str, dtype: str, which: str) -> Timer | None:
 
 
 def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
-    ours = {"library": library(name, dtype), "command": command_line(name, dtype)}
+    ours = {"library": library(name, dtype)} if WORKLOADS[name].model else {}
+    ours["command"] = command_line(name, dtype)
     timers = ours | {which: timer for which in chosen if (timer := peer(name, dtype, which))}
     best = dict.fromkeys(timers, math.inf)
-    reference = ours["library"]()[1]
+    reference = ours["command"]()[1]
     for _ in range(rounds):
         for who, timer in timers.items():
             # One turn is enough for a peer that is far behind another.
@@ -108,12 +123,12 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
                 continue
             seconds, mean = timer()
             if not abs(mean - reference) <= WORKLOADS[name].tolerance:
-                raise SystemExit(f"{name} {dtype}: {who} has mean {mean}, and the library has {reference}")
+                raise SystemExit(f"{name} {dtype}: {who} has mean {mean}, and the command has {reference}")
             best[who] = min(best[who], seconds)
     paths, steps, _ = peers.SIZES[name]
     ns = {who: seconds / paths / steps * 1e9 for who, seconds in best.items()}
     ranked = sorted((who for who in ns if who not in ours), key=ns.__getitem__)
-    cells = [f"{ns[who]:.3g} ({ns[ranked[0]] / ns[who]:.1f}x)" for who in ours]
+    cells = [f"{ns[who]:.3g} ({ns[ranked[0]] / ns[who]:.1f}x)" if who in ours else "" for who in ("library", "command")]
     others = ", ".join(f"{who} {ns[who]:.3g}" for who in ranked)
     return f"| {name} | {dtype} | {' | '.join(cells)} | {WORKLOADS[name].target}x | {others} |"
 
@@ -127,8 +142,9 @@ def main() -> None:
     args = parser.parse_args()
     print("Nanoseconds per path and step, and the ratio to the fastest peer.\n")
     print("| Workload | Type | Library | Command | Target | Peers |\n|---|---|---|---|---|---|")
+    write_mlp()
     for name in args.workloads:
-        for dtype in args.dtype:
+        for dtype in ["f32"] if name == "mlp" else args.dtype:
             print(compare(name, dtype, args.peer, args.rounds), flush=True)
 
 

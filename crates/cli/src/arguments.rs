@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use itoflow::files::{StartFile, parse_count, parse_list, parse_number};
-use itoflow::{Error, Grid, MAX_SUMMARIES, Method, Model, Real, Result, Save, Simulation};
+use itoflow::{Error, Grid, MAX_SUMMARIES, Method, Model, Real, Report, Result, Save, Simulation};
+use itoflow_reports::figure::Plot;
+
+use crate::output::OutputFlags;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Dtype {
@@ -61,21 +64,16 @@ pub struct SimulationFlags {
     /// How many threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
     pub threads: Option<u64>,
-    /// Write every path at the saved times to a .npy, .npz or .csv file
-    #[arg(long, value_name = "FILE")]
-    pub out: Option<PathBuf>,
-    /// Draw the run in a .png or .svg file, or animate it in a .gif (repeatable)
-    #[arg(long, value_name = "FILE")]
-    pub plot: Vec<PathBuf>,
-    /// The ends of the plot's axes, other than time
-    #[arg(long, value_name = "LO:HI", value_parser = parse_range, allow_hyphen_values = true)]
-    pub range: Option<(f64, f64)>,
-    /// Print JSON in place of the table
-    #[arg(long)]
-    pub json: bool,
+    #[command(flatten)]
+    pub output: OutputFlags,
 }
 
 impl SimulationFlags {
+    pub fn carry_out<T: Real>(&self, simulation: Simulation<T>, model: &Model, plot: &Plot) -> Result<Report> {
+        let start = self.read_start(model)?;
+        self.output.carry_out(self.apply(simulation, start.as_ref())?, plot)
+    }
+
     pub fn read_start<T: Real>(&self, model: &Model) -> Result<Option<StartFile<T>>> {
         self.start.as_ref().map(|path| StartFile::read(path, model)).transpose()
     }

@@ -4,11 +4,9 @@ use clap::Args;
 use itoflow::files::parse_number;
 use itoflow::{Langevin, Real, Report, Result, Target};
 use itoflow_reports::figure::Plot;
-use itoflow_reports::{json, text};
 
+use crate::Status;
 use crate::arguments::{Dtype, SimulationFlags};
-use crate::run::{Pictures, carry_out, conclude};
-use crate::{Status, print};
 
 /// Run Langevin dynamics toward a density, and say whether it has mixed
 #[derive(Args)]
@@ -34,7 +32,7 @@ impl Arguments {
     pub fn simulate(&self) -> Result<(Report, Plot)> {
         let density = Target::resolve(&self.target)?.density()?;
         let langevin = Langevin::starting_from(density.clone(), self.sigma, self.start_mean, self.start_sd)?;
-        let plot = Plot { range: self.flags.range, density: Some(density), mixing: Vec::new() };
+        let plot = Plot { density: Some(density), ..self.flags.output.plot() };
         let report = match self.flags.dtype {
             Dtype::F64 => self.simulate_as::<f64>(&langevin, &plot)?,
             Dtype::F32 => self.simulate_as::<f32>(&langevin, &plot)?,
@@ -46,24 +44,10 @@ impl Arguments {
     fn simulate_as<T: Real>(&self, langevin: &Langevin, plot: &Plot) -> Result<Report> {
         let end = self.flags.grid.is_none().then(|| self.flags.from.unwrap_or(0.0) + langevin.settling_time());
         let simulation = end.into_iter().fold(langevin.simulate::<T>().steps(1000), |run, end| run.to(end));
-        carry_out(simulation, langevin.model(), &self.flags, plot)
+        self.flags.carry_out(simulation, langevin.model(), plot)
     }
 
     pub fn execute(&self) -> Result<Status> {
-        let pictures = Pictures::reserve(&self.flags)?;
-        let (report, plot) = self.simulate()?;
-        let mut warnings = text::run_warnings(&report);
-        if self.flags.json {
-            let doubtful = plot.mixing.iter().filter(|mixing| !mixing.mixed || mixing.bias.is_some());
-            warnings.extend(doubtful.take(1).map(text::mixing_verdict));
-            print(|out| json::write(out, &json::Run::new(&report, &warnings).with_mixing(&plot.mixing)))?;
-        } else {
-            let mixture = plot.density.as_ref().and_then(|density| density.as_mixture());
-            print(|out| {
-                text::write_run(out, &report).and_then(|()| text::write_mixing(out, &report, mixture, &plot.mixing))
-            })?;
-        }
-        pictures.draw(&plot, &report)?;
-        Ok(conclude(&report, &warnings))
+        self.flags.output.present(|| self.simulate())
     }
 }

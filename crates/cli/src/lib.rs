@@ -1,11 +1,15 @@
 //! The `itoflow` command. Results go to stdout; progress, warnings and errors go to stderr.
 
 mod arguments;
+mod audit;
 mod check;
 mod demo;
 mod density;
 mod langevin;
+mod output;
 mod run;
+mod sample;
+mod train;
 mod watch;
 
 use std::ffi::OsString;
@@ -28,6 +32,9 @@ enum Action {
     Langevin(langevin::Arguments),
     Density(density::Arguments),
     Check(check::Arguments),
+    Train(train::Arguments),
+    Sample(sample::Arguments),
+    Audit(audit::Arguments),
     Demo(demo::Arguments),
 }
 
@@ -47,6 +54,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Action::Langevin(arguments) => arguments.execute(),
         Action::Density(arguments) => arguments.execute(),
         Action::Check(arguments) => arguments.execute(),
+        Action::Train(arguments) => arguments.execute(),
+        Action::Sample(arguments) => arguments.execute(),
+        Action::Audit(arguments) => arguments.execute(),
         Action::Demo(arguments) => arguments.execute(),
     };
     let status = outcome.unwrap_or_else(|error| {
@@ -59,6 +69,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 /// Writes a line to stderr. Unlike `eprintln!` it does not panic if that is closed.
 fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
 }
 
 /// Writes a result to stdout. A reader that has seen enough, such as `head`, is no error.

@@ -59,6 +59,7 @@ impl Error {
 }
 
 /// Returns early with [`Error::input`] unless a condition holds. Both texts are format strings.
+#[macro_export]
 macro_rules! require {
     ($condition:expr, $message:literal, $help:literal) => {
         let holds: bool = $condition;
@@ -67,4 +68,3 @@ macro_rules! require {
         }
     };
 }
-pub(crate) use require;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use itoflow_kernel::Tick;
 
-use crate::error::require;
+use crate::require;
 use crate::{Error, Result};
 
 /// The most steps in one run.

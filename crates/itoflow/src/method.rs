@@ -115,6 +115,12 @@ fn euler_maruyama<A: Algebra>(algebra: &mut A, x: &A::Vector) -> Result<A::Vecto
     Ok(algebra.combine(x, &[term(Scale::RootStep, &diffusion), term(Scale::Step, &drift)]))
 }
 
+impl serde::Serialize for Method {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

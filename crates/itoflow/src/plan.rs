@@ -5,8 +5,8 @@ use itoflow_kernel::MAX_DRAWS;
 use rustc_hash::FxHashMap;
 
 use crate::ensemble::spread;
-use crate::error::require;
 use crate::grid::Saves;
+use crate::require;
 use crate::simulation::{GivenStart, Matrix, Setting, Stepping};
 use crate::statistics::LEAF;
 use crate::{Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Result, Simulation};

@@ -3,8 +3,8 @@
 use ndarray::Array2;
 
 use crate::engine::{Block, Engine};
-use crate::error::require;
 use crate::plan::Plan;
+use crate::require;
 use crate::{Real, Result};
 
 /// The most values that a stepper holds. It keeps all its paths in memory.

@@ -7,9 +7,10 @@ use clap::{Args, Parser};
 use itoflow::check::Checks;
 use itoflow::files::Replacement;
 use itoflow::{Error, Report, Result};
+use itoflow_flows::Flow;
 use itoflow_reports::figure::{Format, Plot};
 use itoflow_reports::page::{self, Block};
-use itoflow_reports::text;
+use itoflow_reports::{audit, text};
 use serde::Deserialize;
 
 use crate::arguments::SimulationFlags;
@@ -46,10 +47,11 @@ impl Arguments {
         let file = Replacement::new(&path)?;
         let script: Script = toml::from_str(include_str!("script.toml")).map_err(broken)?;
         let mut blocks = vec![Block::Text(script.introduction)];
+        let mut trained = None;
         for experiment in script.experiment {
             blocks.extend(experiment.heading.clone().map(Block::Heading));
             blocks.push(Block::Text(experiment.shows.clone()));
-            blocks.extend(experiment.perform()?);
+            blocks.extend(experiment.perform(&mut trained)?);
             blocks.push(Block::Command(experiment.command));
         }
         file.commit_with(page::html(&script.title, &blocks)?.as_bytes())?;
@@ -62,13 +64,21 @@ fn broken(error: impl std::fmt::Display) -> Error {
 }
 
 impl Experiment {
-    fn perform(&self) -> Result<Vec<Block>> {
+    /// `trained` stands in for the model file that one command would write and the next would read.
+    fn perform(&self, trained: &mut Option<Flow>) -> Result<Vec<Block>> {
         let words = shell_words::split(&self.command).map_err(broken)?;
         match Command::try_parse_from(words).map_err(broken)?.action {
             Action::Run(arguments) => self.pictures(&arguments.flags, arguments.simulate()?),
             Action::Langevin(arguments) => self.pictures(&arguments.flags, arguments.simulate()?),
             Action::Density(arguments) => Ok(vec![Block::figure(&self.shows, &arguments.figure()?)?]),
             Action::Check(arguments) => Ok(vec![Block::Table(text::check_table(&Checks::of_engine(arguments.seed)?))]),
+            Action::Train(arguments) => {
+                let network = arguments.train()?;
+                let summary = Block::Text(text::training_summary(&network));
+                *trained = Some(network.try_into()?);
+                Ok(vec![summary])
+            }
+            Action::Audit(arguments) => audit::highlights(&arguments.audit(trained.as_ref())?),
             _ => Err(broken("it holds a command that shows nothing")),
         }
     }
@@ -80,6 +90,6 @@ impl Experiment {
             Ok(Block::image(&self.shows, media, &plot.encode(&report, format)?))
         };
         let verdicts = plot.mixing.iter().map(text::mixing_verdict).chain(text::run_warnings(&report));
-        flags.plot.iter().map(picture).chain(verdicts.map(|verdict| Ok(Block::Verdict(verdict)))).collect()
+        flags.output.pictures.iter().map(picture).chain(verdicts.map(|verdict| Ok(Block::Verdict(verdict)))).collect()
     }
 }

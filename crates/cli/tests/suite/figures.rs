@@ -66,7 +66,12 @@ fn the_demo_is_one_page_that_loads_nothing() {
     let folder = tempfile::tempdir().unwrap();
     stdout(&["demo", "--out", folder.path().to_str().unwrap()], "");
     let page = std::fs::read_to_string(folder.path().join("index.html")).unwrap();
-    assert!(page.matches("src=\"data:image").count() >= 9 && page.contains("has not mixed") && page.contains(">pass<"));
+    assert!(
+        page.matches("src=\"data:image").count() >= 13
+            && page.contains("dominates")
+            && page.contains("has not mixed")
+            && page.contains(">pass<")
+    );
     assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
     assert!(!page.contains("<script") && !page.contains("://") && !page.contains("FAIL"));
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, aview1, aview2};
 
-use crate::error::require;
+use crate::require;
 use crate::{Error, Field, FieldResult, Gaussian, Langevin, Method, Mixture, OrnsteinUhlenbeck, Result, Save};
 
 /// The drift of a test equation, `slope (x - centre)`. It counts its calls.

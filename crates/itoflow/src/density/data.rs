@@ -7,8 +7,8 @@ use std::path::Path;
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::{Sampler, coordinate_names};
-use crate::error::require;
 use crate::files::Table;
+use crate::require;
 use crate::{Result, Stream};
 
 /// Samples, one to a row. Drawing from it picks rows with replacement.

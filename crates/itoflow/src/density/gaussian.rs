@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, ArrayView2, AsArray, Ix2};
 
 use super::{Density, Mixture, Sampler};
-use crate::error::require;
+use crate::require;
 use crate::{Builder, Expr, Result};
 
 #[derive(Clone, Debug, PartialEq)]

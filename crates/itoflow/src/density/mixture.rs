@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use super::{Density, Gaussian, Posterior, Sampler, check_points, coordinate_names};
-use crate::error::require;
+use crate::require;
 use crate::{Builder, Expr, Result, Stream};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +69,19 @@ impl Mixture {
             "scattered-five" => Self::equal(&scattered, 0.75).ok(),
             _ => None,
         }
+    }
+
+    /// The law of `(X - shift) / scale`.
+    pub fn standardised(&self, shift: &Array1<f64>, scale: &Array1<f64>) -> Result<Self> {
+        let component = |(&weight, old): (&f64, &Gaussian)| {
+            let mean = ((&old.mean - shift) / scale).to_vec();
+            let new = match old.axes {
+                None => Gaussian::diagonal(&mean, &(old.variances.sqrt() / scale).to_vec()),
+                Some(_) => Gaussian::new(&mean, &(old.covariance() / scale / scale.view().insert_axis(Axis(1)))),
+            };
+            Ok((weight, new?))
+        };
+        Self::new(self.weights.iter().zip(&self.components).map(component).collect::<Result<Vec<_>>>()?)
     }
 
     pub fn weights(&self) -> &[f64] {

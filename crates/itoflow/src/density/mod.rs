@@ -18,7 +18,7 @@ pub use self::mixture::Mixture;
 pub use self::posterior::Posterior;
 pub use self::target::Target;
 pub use self::typed::LogDensity;
-use crate::error::require;
+use crate::require;
 use crate::{Builder, Expr, Result};
 
 /// Each array has one row for each point.

@@ -51,7 +51,7 @@ impl LogSum {
     /// Returns the factor for the earlier terms and the weight of this one.
     fn add(&mut self, logit: f64) -> (f64, f64) {
         let gap = -(logit - self.top).abs();
-        let small = if gap < -700.0 { 0.0 } else { libm::exp(gap) };
+        let small = if gap < -40.0 { 0.0 } else { libm::exp(gap) };
         let (earlier, weight) = if logit > self.top { (small, 1.0) } else { (1.0, small) };
         *self = Self { top: self.top.max(logit), total: self.total * earlier + weight };
         (earlier, weight)
@@ -148,9 +148,16 @@ impl Mixture {
         Some(blend(&logits, &own))
     }
 
+    /// The mean, with zero for each coordinate that is too near zero to be worth subtracting.
+    fn centre(&self) -> Array1<f64> {
+        Zip::from(&self.mean())
+            .and(&self.variances())
+            .map_collect(|&mean, variance| if mean * mean < 0.01 * variance { 0.0 } else { mean })
+    }
+
     /// With one covariance for all, the points are rotated once, and the logits' squares of `x` cancel.
     fn tied_logits<'a>(&self, x: &[Expr<'a>], posterior: &Posterior<Expr<'a>>) -> Vec<Expr<'a>> {
-        let (first, model, alpha, centre) = (&self.components[0], x[0].builder(), posterior.alpha, self.mean());
+        let (first, model, alpha, centre) = (&self.components[0], x[0].builder(), posterior.alpha, self.centre());
         let gaps =
             Array2::from_shape_fn((x.len(), self.weights.len()), |(j, k)| self.components[k].mean[j] - centre[j]);
         let gaps = first.onto_axes(gaps);

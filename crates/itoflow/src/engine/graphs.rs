@@ -4,9 +4,9 @@ use itoflow_graph::{Binary, Equations, Graph, Input, Node, Op, Start, Unary};
 use itoflow_kernel::{DRAWS_PER_BLOCK, Program};
 
 use super::{KernelKey, instant};
-use crate::error::require;
 use crate::method::{Algebra, Scale, Term};
 use crate::plan::{Binding, Plan};
+use crate::require;
 use crate::{Method, Real, Result};
 
 /// The method algebra on graph nodes.

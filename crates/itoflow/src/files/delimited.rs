@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use super::Table;
 use super::numbers::float;
-use crate::error::require;
+use crate::require;
 use crate::{Error, Result};
 
 const SEPARATORS: [u8; 5] = [b';', b'\t', b'|', b',', b' '];

@@ -7,7 +7,7 @@ use ndarray::Array2;
 use serde_json::{Map, Value};
 
 use super::read_text;
-use crate::error::require;
+use crate::require;
 use crate::{Error, Gaussian, Mixture, Result};
 
 /// The newest `format_version` of a mixture file. A file that gives none has version 1.

@@ -13,6 +13,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use mixture::MIXTURE_FORMAT_VERSION;
+pub use npy::npz_bytes;
 pub use numbers::{parse_count, parse_list, parse_number};
 pub use replacement::Replacement;
 pub use results::NPZ_FORMAT_VERSION;
@@ -20,10 +21,11 @@ pub(crate) use results::{ResultFile, Spool};
 pub use start::StartFile;
 pub use table::Table;
 
-use crate::error::require;
+use crate::require;
 use crate::{Error, Result};
 
-fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
+/// Explains why a file could not be read.
+pub fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |error| {
         let help = match error.kind() {
             std::io::ErrorKind::InvalidData => "save it as UTF-8 text",

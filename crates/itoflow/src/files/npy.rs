@@ -8,7 +8,7 @@ use ndarray::{Array2, ShapeBuilder};
 use npyz::{DType, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::unreadable;
-use crate::error::require;
+use crate::require;
 use crate::{Error, Real, Result};
 
 /// Reads a 2-D array of any integer or float type. A 1-D array is one column, and a leading axis of length 1 is dropped.
@@ -97,4 +97,23 @@ pub(super) fn write_names(out: &mut impl Write, names: &[&str]) -> io::Result<()
         .begin_nd()?;
     names.iter().try_for_each(|name| writer.push(name))?;
     writer.finish()
+}
+
+/// Starts the array of this name in a `.npz`.
+pub(super) fn start_entry(zip: &mut zip::ZipWriter<impl Write + io::Seek>, name: &str) -> io::Result<()> {
+    let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    zip.start_file(format!("{name}.npy"), options.large_file(true)).map_err(io::Error::from)
+}
+
+/// A `.npz` file of these arrays and its `format_version`.
+pub fn npz_bytes(arrays: &[(String, ndarray::ArrayD<f64>)]) -> io::Result<Vec<u8>> {
+    let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    start_entry(&mut zip, "format_version")?;
+    write_integer(&mut zip, super::NPZ_FORMAT_VERSION)?;
+    for (name, array) in arrays {
+        start_entry(&mut zip, name)?;
+        zip.write_all(&header::<f64>(array.shape())?)?;
+        zip.write_all(bytemuck::cast_slice(&array.iter().copied().collect::<Vec<_>>()))?;
+    }
+    Ok(zip.finish()?.into_inner())
 }

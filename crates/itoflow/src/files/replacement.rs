@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::require;
+use crate::require;
 use crate::{Error, Result};
 
 /// A temporary file beside its destination. Dropping it removes it and leaves the destination as it was.

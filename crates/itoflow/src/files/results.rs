@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-use zip::write::SimpleFileOptions;
 
 use super::{Replacement, extension, npy};
-use crate::error::require;
 use crate::plan::Plan;
+use crate::require;
 use crate::{Error, Precision, Real, Result};
 
 /// The `format_version` entry of a `.npz` result.
@@ -130,13 +129,8 @@ impl ResultFile {
     fn write_npz<T: Real>(&self, plan: &Plan<T>) -> Result<()> {
         let failed = Error::writing(self.replacement.destination());
         let mut zip = zip::ZipWriter::new(self.replacement.file());
-        let entry = |zip: &mut zip::ZipWriter<&File>, name: &str| {
-            let options =
-                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored).large_file(true);
-            zip.start_file(format!("{name}.npy"), options).map_err(io::Error::from)
-        };
         for ((spool, shape), name) in self.spools.iter().zip(plan.shapes()).zip(["states", "observables"]) {
-            entry(&mut zip, name).and_then(|()| zip.write_all(&spool.header)).map_err(&failed)?;
+            npy::start_entry(&mut zip, name).and_then(|()| zip.write_all(&spool.header)).map_err(&failed)?;
             let length: usize = shape.iter().product();
             for start in (0..length).step_by(CHUNK) {
                 let values = spool.read::<T>(start..length.min(start + CHUNK))?;
@@ -145,18 +139,18 @@ impl ResultFile {
             }
         }
         let describe = || {
-            entry(&mut zip, "format_version")?;
+            npy::start_entry(&mut zip, "format_version")?;
             npy::write_integer(&mut zip, NPZ_FORMAT_VERSION)?;
-            entry(&mut zip, "times")?;
+            npy::start_entry(&mut zip, "times")?;
             npy::write_floats(&mut zip, plan.saves.len(), plan.save_times())?;
             for (name, names) in
                 [("state_names", plan.model.state_names()), ("observable_names", plan.model.observable_names())]
             {
-                entry(&mut zip, name)?;
+                npy::start_entry(&mut zip, name)?;
                 npy::write_names(&mut zip, &names)?;
             }
             for varied in &plan.varied {
-                entry(&mut zip, &format!("param_{}", varied.name))?;
+                npy::start_entry(&mut zip, &format!("param_{}", varied.name))?;
                 npy::write_floats(&mut zip, plan.rows() as usize, (0..plan.rows()).map(|row| varied.at(row)))?;
             }
             zip.finish().map(drop).map_err(io::Error::from)

@@ -7,7 +7,7 @@ use ndarray::{Array2, Axis};
 use rustc_hash::FxHashSet;
 
 use super::table::{Table, is_row_label};
-use crate::error::require;
+use crate::require;
 use crate::{Error, Model, Real, Result, Simulation};
 
 /// One row for each path. With a header, columns may come in any order, may cover only some states, and may give a
@@ -65,6 +65,14 @@ impl<T: Real> StartFile<T> {
         let chosen = values.select(Axis(1), &columns);
         chosen.iter().try_for_each(|&value| T::checked(value).map(drop))?;
         Ok(Self { states, values: chosen.mapv(T::narrow), parameters })
+    }
+
+    /// Replaces each value, given the name of its state.
+    pub fn map(mut self, change: impl Fn(&str, f64) -> f64) -> Self {
+        for (mut column, name) in self.values.columns_mut().into_iter().zip(&self.states) {
+            column.mapv_inplace(|value| T::narrow(change(name, value.widen())));
+        }
+        self
     }
 
     /// `simulation`, starting from these values.

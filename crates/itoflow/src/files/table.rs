@@ -5,7 +5,7 @@ use std::path::Path;
 use ndarray::Array2;
 
 use super::{delimited, extension, npy, read_text};
-use crate::error::require;
+use crate::require;
 use crate::{Grid, Result};
 
 /// The largest text table.

@@ -8,7 +8,7 @@ use itoflow_graph::Equations;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2};
 
 pub use self::mixing::{Mixing, ModeShare};
-use crate::error::require;
+use crate::require;
 use crate::{Builder, Density, Field, FieldResult, GlimpseRequest, Model, Real, Result, Simulation};
 
 /// ```

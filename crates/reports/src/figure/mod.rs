@@ -1,6 +1,7 @@
 //! Figures. A [`Figure`] is rows of [`Panel`]s with marks in data coordinates; it is drawn as SVG by kuva and
 //! rasterised by resvg with a font of its own. [`Plot`] picks the figure that suits a run.
 
+mod audit;
 mod drawing;
 mod export;
 mod panel;
@@ -9,6 +10,7 @@ mod plot;
 mod smoothing;
 mod trajectories;
 
+pub use audit::{error_figure, samples_figure};
 pub use export::{Animation, Format};
 pub use panel::{Axis, Figure, Mark, Panel, Point, Style, patch};
 pub use plane::{Plane, density_figure};

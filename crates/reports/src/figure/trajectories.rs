@@ -87,6 +87,7 @@ impl Trajectories<'_> {
     fn draw_theory(&self, figure: &mut Figure, panel: &mut Panel) {
         let (Some([mean, sd]), laws) = (self.theory, self.laws()) else { return };
         let (offsets, label, style) = match laws.len() {
+            1 if sd.iter().all(|&sd| sd == 0.0) => (&[0.0][..], "theory", theory_style()),
             1 => (&[-NORMAL_BAND, 0.0, NORMAL_BAND][..], "theory: 5%, 50% and 95%", theory_style()),
             _ => (&[0.0][..], "theory: the mean from each start", Style::new(INK, 0.8).dashed().faded(0.75)),
         };

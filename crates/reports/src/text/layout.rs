@@ -21,6 +21,16 @@ impl Table {
         let header = header.into_iter().map(|name| name.to_string()).collect();
         Self { rows: [header].into_iter().chain(rows.into_iter().map(Into::into)).collect(), labels }
     }
+
+    /// Drops the columns in which no row has a value.
+    pub fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.rows[0].len()).rev() {
+            if self.rows[1..].iter().all(|row| ["", "-"].contains(&row[column].as_str())) {
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self
+    }
 }
 
 impl fmt::Display for Table {

@@ -1,11 +1,16 @@
 //! Tables for the terminal. Pages show the same ones.
 
+mod blocks;
 mod check;
 mod langevin;
 mod layout;
 mod run;
+mod training;
 
+pub use blocks::write_blocks;
 pub use check::{check_table, write_checks};
 pub use langevin::{mixing_verdict, write_mixing};
+pub(crate) use layout::number;
 pub use layout::{Table, counted};
 pub use run::{MAX_TIMES, run_warnings, write_run};
+pub use training::training_summary;

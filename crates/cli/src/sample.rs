@@ -1,0 +1,86 @@
+//! `itoflow sample`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use itoflow::files::{StartFile, parse_count};
+use itoflow::{Error, Field, Method, Real, Report, Result, Save, Simulation, Target, require};
+use itoflow_flows::Flow;
+use itoflow_reports::figure::Plot;
+
+use crate::Status;
+use crate::arguments::Dtype;
+use crate::output::OutputFlags;
+
+/// Draw from a trained flow, or from a mixture's exact one
+#[derive(Args)]
+#[command(after_help = "Example:\n  itoflow sample --model moons.safetensors --out samples.npy --plot samples.png")]
+pub struct Arguments {
+    /// The mixture whose exact flow to use if there is no model [default: four-clusters]
+    #[arg(long)]
+    target: Option<String>,
+    /// A .safetensors file from `train`, or an .onnx network with inputs x and t
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// How many [default: 10000, or one for each row of --start]
+    #[arg(long, alias = "paths", value_name = "N", value_parser = parse_count)]
+    samples: Option<u64>,
+    /// The standard normal noise to start from, in CSV or .npy
+    #[arg(long, value_name = "FILE")]
+    start: Option<PathBuf>,
+    #[arg(long, value_name = "M")]
+    method: Option<Method>,
+    #[arg(long, value_name = "N", value_parser = parse_count)]
+    steps: Option<u64>,
+    #[arg(long, value_name = "S", default_value = "0", value_parser = parse_count)]
+    seed: u64,
+    /// When to keep results [default: t = 1]
+    #[arg(long, value_name = "all|every:K|T1,T2,...")]
+    save: Option<Save>,
+    /// The precision of the paths
+    #[arg(long, value_enum, default_value = "f64", ignore_case = true)]
+    dtype: Dtype,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+impl Arguments {
+    pub fn execute(&self) -> Result<Status> {
+        self.output.present(|| self.simulate())
+    }
+
+    fn simulate(&self) -> Result<(Report, Plot)> {
+        let name = self.target.as_deref().or(self.model.is_none().then_some("four-clusters"));
+        let target = name.map(Target::resolve).transpose()?;
+        let no_teacher = || {
+            Error::input("only a mixture has an exact flow", "`train` a model on this target, and give it as --model")
+        };
+        let flow = match &self.model {
+            Some(path) => Flow::read(path)?,
+            None => Flow::teacher(target.as_ref().and_then(Target::mixture).ok_or_else(no_teacher)?)?,
+        };
+        let (own, wanted) = (Field::<f64>::dimension(&flow), target.as_ref().map(|target| target.names().len()));
+        let wanted = wanted.unwrap_or(own);
+        require!(own == wanted, "the model has {own} coordinates and the target has {wanted}", "leave out --target");
+        let plot = Plot { density: target.and_then(|target| target.density().ok()), ..self.output.plot() };
+        let report = match self.dtype {
+            Dtype::F64 => self.simulate_as::<f64>(&flow, &plot)?,
+            Dtype::F32 => self.simulate_as::<f32>(&flow, &plot)?,
+        };
+        Ok((report, plot))
+    }
+
+    fn simulate_as<T: Real>(&self, flow: &Flow, plot: &Plot) -> Result<Report> {
+        let (names, frame) = (flow.model().state_names(), flow.frame());
+        let to_data = |name: &str, noise: f64| {
+            names.iter().position(|&known| known == name).map_or(noise, |j| frame.shift[j] + frame.scale[j] * noise)
+        };
+        let start = self.start.as_ref().map(|path| StartFile::<T>::read(path, flow.model())).transpose()?;
+        let start = start.map(|start| start.map(to_data));
+        let mut run = flow.simulate().seed(self.seed).steps(self.steps.unwrap_or(64));
+        run = self.method.into_iter().fold(run, Simulation::method);
+        run = self.samples.into_iter().fold(run, Simulation::paths);
+        run = self.save.iter().cloned().fold(run, Simulation::save);
+        self.output.carry_out(start.iter().fold(run, |run, start| start.apply(run)), plot)
+    }
+}

@@ -1,0 +1,77 @@
+//! `train`, `sample` and `audit`.
+
+use crate::common::{ROOT, command, json, look_up, stderr, stdout};
+
+const DATA: &str = "crates/cli/tests/data";
+
+#[test]
+fn a_version_1_model_gives_what_numpy_computes_from_its_tensors() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = folder.path().join("start.csv");
+    std::fs::write(&start, "0.5,-1\n").unwrap();
+    let flags = format!("--model {DATA}/version-1.safetensors --method euler --steps 1");
+    let result = json(&["sample", "--start", start.to_str().unwrap()], &flags);
+    assert!((look_up(&result, "stats.x.mean[0]") - (1.1272144)).abs() < 1e-6);
+}
+
+#[test]
+fn an_onnx_network_is_integrated_without_noise() {
+    // x' = t - x gives x(1) = (x(0) + 1)/e.
+    let result = json(&["sample"], &format!("--model {DATA}/decay.onnx --save 0,1"));
+    let [mean, var] = ["mean", "var"].map(|what| [0, 1].map(|k| look_up(&result, &format!("stats.z.{what}[{k}]"))));
+    assert!((mean[1] - (mean[0] + 1.0) / 1f64.exp()).abs() < 1e-5 && (var[1] - var[0] / 2f64.exp()).abs() < 1e-5);
+}
+
+#[test]
+fn bad_models_and_data_are_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    let whole = std::fs::read(format!("{ROOT}/{DATA}/version-1.safetensors")).unwrap();
+    let at = whole.windows(8).position(|bytes| bytes == b"itoflow\"").unwrap();
+    let files: [(&str, &[u8]); 5] = [
+        ("cut.safetensors", &whole[..whole.len() - 9]),
+        ("foreign.safetensors", &[&whole[..at], b"someone", &whole[at + 7..]].concat()),
+        ("text.onnx", b"hello"),
+        ("gaps.csv", b"a,b\n1,2\n3,\n5,6\n"),
+        ("few.csv", b"a,b\n1,2\n3,4\n"),
+    ];
+    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (flags, says) in [
+        ("sample --model cut.safetensors".into(), "not a whole itoflow model"),
+        ("sample --model foreign.safetensors".into(), "not written by itoflow"),
+        ("sample --model text.onnx".into(), "could not load"),
+        ("sample --model missing.onnx".into(), "could not read"),
+        (format!("sample --model {ROOT}/{DATA}/fixed-batch.onnx"), "fixed batch size of 16"),
+        (format!("sample --model {ROOT}/{DATA}/transposed.onnx"), "returns shape [3, 2]"),
+        (format!("audit --model {ROOT}/{DATA}/decay.onnx"), "3 coordinates and the target has 2"),
+        ("train gaps.csv --out m.safetensors".into(), "line 3"),
+        ("train few.csv --out m.safetensors".into(), "at least 20"),
+        ("train --rate 1e9 --out cut.safetensors".into(), "diverged"),
+        ("audit --target moons".into(), "no exact teacher"),
+        ("audit --seeds 1,1".into(), "twice"),
+        ("audit --samples 1e12".into(), "limit"),
+    ] {
+        let output = command(&[], &flags).current_dir(folder.path()).output().unwrap();
+        assert!(output.status.code() == Some(2) && stderr(&output).contains(says), "{flags}: {}", stderr(&output));
+    }
+    assert_eq!(std::fs::read(folder.path().join(files[0].0)).unwrap(), files[0].1);
+}
+
+#[test]
+fn a_data_set_is_audited_against_its_held_out_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let [data, model, page, arrays] =
+        ["<b>.csv", "m.safetensors", "a.html", "a.npz"].map(|name| folder.path().join(name).display().to_string());
+    stdout(&["sample", "--out", &data], "--samples 5000");
+    stdout(&["train", &data, "--out", &model], "--width 32 --steps 200");
+    let result =
+        json(&["audit", "--model", &model, "--report", &page, "--out", &arrays], "--samples 1000 --steps 5,10");
+    assert!(result["learning"].is_null() && result["notes"].to_string().contains("500 rows that training held out"));
+    assert_eq!(
+        (result["rows"][0]["field"].as_str(), result["verdict"]["dominant"].as_str()),
+        (Some("model"), Some("learning"))
+    );
+    assert!(look_up(&result, "controls[0].flagged") + look_up(&result, "controls[1].flagged") == 2.0);
+    let page = std::fs::read_to_string(page).unwrap();
+    assert!(page.contains("no exact teacher") && page.contains("&lt;b&gt;") && !page.contains("<b>"));
+    assert!(std::fs::metadata(arrays).unwrap().len() > 7 * 3000 * 2 * 8);
+}

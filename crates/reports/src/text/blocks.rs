@@ -1,0 +1,24 @@
+//! A page's blocks on the terminal.
+
+use std::io::{self, Write};
+
+use crate::page::Block;
+
+const WIDTH: usize = 110;
+
+/// Images are left out.
+pub fn write_blocks(out: &mut impl Write, blocks: &[Block]) -> io::Result<()> {
+    let mut follows_table = false;
+    for block in blocks {
+        let gap = if follows_table { "\n" } else { "" };
+        match block {
+            Block::Heading(text) => writeln!(out, "\n{}", text.to_uppercase())?,
+            Block::Text(text) | Block::Verdict(text) => writeln!(out, "{gap}{}", textwrap::fill(text, WIDTH))?,
+            Block::Command(text) => writeln!(out, "{gap}{text}")?,
+            Block::Table(table) => write!(out, "\n{table}")?,
+            Block::Image { .. } => continue,
+        }
+        follows_table = matches!(block, Block::Table(_));
+    }
+    Ok(())
+}
