@@ -37,7 +37,13 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "ou": Workload("bench/workloads/ou.sde", "euler", 4, 0.03),
     "heston": Workload("examples/heston.sde", "euler", 3, 0.45),
-    "langevin": Workload("bench/workloads/langevin.sde", "euler", 6, 0.08, command="langevin bench/workloads/five.json --sigma 0.6 --start-sd 4"),
+    "langevin": Workload(
+        "bench/workloads/langevin.sde",
+        "euler",
+        6,
+        0.08,
+        command="langevin bench/workloads/five.json --sigma 0.6 --start-sd 4",
+    ),
     "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02, command="sample"),
     "mlp": Workload("", "heun", 1, 0.02, command=f"sample --model {MLP}"),
     "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
@@ -48,7 +54,9 @@ def write_mlp() -> None:
     """The peers' network, in our model format."""
     layers = list(enumerate(peers.mlp_weights(np.float32)))
     tensors = {f"{2 * k}.weight": w.T.copy() for k, (w, _) in layers} | {f"{2 * k}.bias": b for k, (_, b) in layers}
-    about = dict(format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1])
+    about = dict(
+        format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1]
+    )
     safetensors.numpy.save_file(tensors, ROOT / MLP, {"itoflow": json.dumps(about)})
 
 
@@ -133,9 +141,55 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
     return f"| {name} | {dtype} | {' | '.join(cells)} | {WORKLOADS[name].target}x | {others} |"
 
 
+def adaptive(rounds: int) -> str:
+    """Each side's time, at the loosest of our tolerances whose worst and mean errors are no more than heyoka's."""
+    (paths, _, end), result = peers.SIZES["lorenz-adaptive"], ROOT / "target/bench-lorenz.npy"
+    command = [RELEASE / "itoflow", "run", "examples/lorenz.sde", "--to", end, "--spread", f"rho=0:21:{paths}"]
+    theirs = peers.prepare("lorenz-adaptive", "heyoka", "f64")
+    assert theirs
+    reference = peers.heyoka_taylor("lorenz-adaptive", np.float64, 1e-15)
+    assert reference
+    right = reference()[:, :3]
+
+    def errors(states: np.ndarray) -> np.ndarray:
+        distances = np.linalg.norm(states[:, :3] - right, axis=1)
+        return np.array([distances.max(), distances.mean()])
+
+    allowed = errors(theirs())
+    for tolerance in np.logspace(-8, -13, 26):
+        output(*command, "--tol", tolerance, "--method", "dop853", "--out", result)
+        if all((found := errors(np.load(result)[0])) <= allowed):
+            break
+    else:
+        raise SystemExit(f"no tolerance reaches heyoka's errors of {allowed}")
+    runs = [lambda: output(*command, "--tol", tolerance, "--method", "dop853"), theirs]
+    ours, other = np.min([[seconds_of(run) for run in runs] for _ in range(3 * rounds)], axis=0) / paths * 1e9
+    notes = f"heyoka {other:.3g} per path; worst errors {found[0]:.1e} (ours, at {tolerance:.0e}) and {allowed[0]:.1e}"
+    return f"| lorenz-adaptive | f64 | | {ours:.3g} ({other / ours:.1f}x) | 2x | {notes} |"
+
+
+def higher_order(method: str, rounds: int) -> str:
+    model, solve = peers.diffrax_higher_order(method)
+    paths, steps, end = peers.SIZES[method]
+    command = [RELEASE / "itoflow", "run", model, "--to", end, "--steps", steps, "--paths", paths, "--method", method]
+    x, theirs = json.loads(output(*command, "--json"))["stats"]["x"], solve()
+    if abs(x["mean"][0] - theirs.mean()) > 7 * x["stderr"][0]:
+        raise SystemExit(f"{method}: diffrax has mean {theirs.mean()}, and the command has {x['mean'][0]}")
+    times = [[seconds_of(lambda: output(*command)), seconds_of(solve)] for _ in range(rounds)]
+    ours, other = np.min(times, axis=0) / paths / steps * 1e9
+    return f"| {method} | f64 | | {ours:.3g} ({other / ours:.0f}x) | 10x | diffrax {other:.3g} |"
+
+
+def seconds_of(run: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    run()
+    return time.perf_counter() - began
+
+
 def main() -> None:
+    names = [*WORKLOADS, "lorenz-adaptive", "milstein", "sra1"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--dtype", nargs="+", choices=["f64", "f32"], default=["f64", "f32"])
     parser.add_argument("--peer", nargs="+", choices=list(peers.PEERS), default=list(peers.PEERS))
     parser.add_argument("--rounds", type=int, default=5)
@@ -144,6 +198,9 @@ def main() -> None:
     print("| Workload | Type | Library | Command | Target | Peers |\n|---|---|---|---|---|---|")
     write_mlp()
     for name in args.workloads:
+        if name not in WORKLOADS:
+            print(adaptive(args.rounds) if name == "lorenz-adaptive" else higher_order(name, args.rounds), flush=True)
+            continue
         for dtype in ["f32"] if name == "mlp" else args.dtype:
             print(compare(name, dtype, args.peer, args.rounds), flush=True)
 

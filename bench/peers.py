@@ -22,6 +22,8 @@ SIZES = {
     "teacher": (500_000, 40, 1.0),
     "lorenz": (100_000, 1000, 1.0),
     "lorenz-adaptive": (20_000, 1, 10.0),
+    "milstein": (100_000, 200, 1.0),
+    "sra1": (100_000, 200, 1.0),
     "mlp": (50_000, 20, 1.0),
 }
 FIVE = np.array([[5 * math.cos(k * 0.4 * math.pi), 5 * math.sin(k * 0.4 * math.pi)] for k in range(5)])
@@ -168,6 +170,28 @@ def diffrax_solve(work: str, dtype: Any) -> Run | None:
 
     run, keys = jax.jit(jax.vmap(one)), jax.random.split(jax.random.key(0), n)
     return lambda: np.asarray(run(x0, keys))
+
+
+def diffrax_higher_order(method: str) -> tuple[str, Run]:
+    """A model that suits the method, and diffrax's method of the same order on it."""
+    import diffrax as dx
+    import jax
+    import jax.numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+    (n, steps, end), is_additive = SIZES[method], method == "sra1"
+
+    def one(key: Array) -> Array:
+        area = dx.SpaceTimeLevyArea if is_additive else dx.BrownianIncrement
+        noise = dx.ControlTerm(lambda t, x, _: 0.5 if is_additive else 0.5 * x, dx.UnsafeBrownianPath((), key, area))
+        terms = dx.MultiTerm(dx.ODETerm(lambda t, x, _: x - x**3), noise)
+        solver = dx.SRA1() if is_additive else dx.ItoMilstein()
+        return dx.diffeqsolve(
+            terms, solver, 0.0, end, end / steps, jnp.array(1.0), adjoint=dx.ForwardMode(), max_steps=None
+        ).ys
+
+    run, keys = jax.jit(jax.vmap(one)), jax.random.split(jax.random.key(0), n)
+    return f"dx = (x - x^3)*dt + 0.5*{'' if is_additive else 'x*'}dW; start x = 1", lambda: np.asarray(run(keys))
 
 
 def torch_loop(work: str, dtype: Any) -> Run | None:
@@ -317,7 +341,7 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
     return run
 
 
-def heyoka_taylor(work: str, dtype: Any) -> Run | None:
+def heyoka_taylor(work: str, dtype: Any, tolerance: float = 1e-8) -> Run | None:
     """SIMD Taylor integration, the fastest high-accuracy ODE ensemble solver we know."""
     import copy
     import os
@@ -331,7 +355,7 @@ def heyoka_taylor(work: str, dtype: Any) -> Run | None:
     x, y, z = hy.make_vars("x", "y", "z")
     system = [(x, 10 * (y - x)), (y, x * (hy.par[0] - z) - y), (z, x * y - 8 / 3 * z)]
     lanes, x0, cores = 32, start(work, dtype), len(os.sched_getaffinity(0))
-    first = hy.taylor_adaptive_batch(system, np.zeros((3, lanes)), tol=1e-8, fast_math=True)
+    first = hy.taylor_adaptive_batch(system, np.zeros((3, lanes)), tol=tolerance, fast_math=True)
     solvers = [copy.deepcopy(first) for _ in range(cores)]
 
     def run() -> np.ndarray:

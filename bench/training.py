@@ -21,7 +21,9 @@ def ours() -> Callable[[], None]:
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
             binary = Path(__file__).parent.parent / "target/release/itoflow"
-            subprocess.run([binary, "train", f"--steps={STEPS}", f"--out={folder}/m.safetensors"], check=True, capture_output=True)
+            subprocess.run(
+                [binary, "train", f"--steps={STEPS}", f"--out={folder}/m.safetensors"], check=True, capture_output=True
+            )
 
     return run
 
@@ -30,7 +32,9 @@ def pytorch() -> Callable[[], None]:
     import torch
     from torch.nn import Linear, SiLU
 
-    net = torch.nn.Sequential(Linear(3, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 2))
+    net = torch.nn.Sequential(
+        Linear(3, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 2)
+    )
     adam, centres = torch.optim.Adam(net.parameters(), 0.005, fused=True), torch.tensor(peers.FOUR).float()
 
     def run() -> None:
@@ -63,7 +67,11 @@ def jitted_jax() -> Callable[[], None]:
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradient)
         squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradient)
         rate = 0.0025 * (1 + jnp.cos(jnp.pi * k / STEPS)) * jnp.sqrt(1 - 0.999**k) / (1 - 0.9**k)
-        return jax.tree.map(lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), weights, means, squares), means, squares
+        return (
+            jax.tree.map(lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), weights, means, squares),
+            means,
+            squares,
+        )
 
     weights = peers.mlp_weights(np.float32)
     zeros = jax.tree.map(np.zeros_like, weights)

@@ -34,7 +34,10 @@ pub struct SimulationFlags {
     /// Step through these times, such as 0,0.1,0.5,1, or those in a text or .npy file
     #[arg(long, value_name = "LIST|FILE", group = "stepping", allow_hyphen_values = true)]
     pub grid: Option<String>,
-    /// euler, heun, midpoint or rk4 [default: euler for an SDE, rk4 for an ODE]
+    /// Adaptive steps for an ODE, with this relative error in each [default with no step option: 1e-8]
+    #[arg(long, value_name = "E", group = "stepping", value_parser = parse_number, allow_hyphen_values = true)]
+    pub tol: Option<f64>,
+    /// euler, heun, midpoint, rk4, tsit5, dop853, milstein or sra1 [default with fixed steps: euler or rk4]
     #[arg(long, value_name = "M")]
     pub method: Option<Method>,
     /// How many paths, such as 1e6 [default: 10000 if anything is random, else 1]
@@ -90,6 +93,7 @@ impl SimulationFlags {
         run = self.from.into_iter().fold(run, Simulation::from);
         run = self.steps.into_iter().fold(run, Simulation::steps);
         run = self.dt.into_iter().fold(run, Simulation::dt);
+        run = self.tol.into_iter().fold(run, Simulation::tolerance);
         run = grid.into_iter().fold(run, Simulation::grid);
         run = self.method.into_iter().fold(run, Simulation::method);
         run = self.paths.into_iter().fold(run, Simulation::paths);

@@ -43,7 +43,7 @@ impl Arguments {
 
     fn simulate_as<T: Real>(&self, langevin: &Langevin, plot: &Plot) -> Result<Report> {
         let end = self.flags.grid.is_none().then(|| self.flags.from.unwrap_or(0.0) + langevin.settling_time());
-        let simulation = end.into_iter().fold(langevin.simulate::<T>().steps(1000), |run, end| run.to(end));
+        let simulation = end.into_iter().fold(langevin.simulate::<T>(), |run, end| run.to(end));
         self.flags.carry_out(simulation, langevin.model(), plot)
     }
 

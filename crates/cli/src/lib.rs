@@ -3,6 +3,7 @@
 mod arguments;
 mod audit;
 mod check;
+mod converge;
 mod demo;
 mod density;
 mod langevin;
@@ -29,6 +30,7 @@ struct Command {
 #[derive(Subcommand)]
 enum Action {
     Run(run::Arguments),
+    Converge(converge::Arguments),
     Langevin(langevin::Arguments),
     Density(density::Arguments),
     Check(check::Arguments),
@@ -51,6 +53,7 @@ enum Status {
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::parse_from(words).action {
         Action::Run(arguments) => arguments.execute(),
+        Action::Converge(arguments) => arguments.execute(),
         Action::Langevin(arguments) => arguments.execute(),
         Action::Density(arguments) => arguments.execute(),
         Action::Check(arguments) => arguments.execute(),

@@ -16,7 +16,7 @@ use crate::{Status, print, warn};
 pub struct OutputFlags {
     /// Write every path at the saved times to a .npy, .npz or .csv file
     #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Draw the run in a .png or .svg file, or animate it in a .gif (repeatable)
     #[arg(long = "plot", value_name = "FILE")]
     pub pictures: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub struct OutputFlags {
     range: Option<(f64, f64)>,
     /// Print JSON in place of the table
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl OutputFlags {
@@ -42,10 +42,13 @@ impl OutputFlags {
         })
     }
 
-    /// Checks that the pictures can be written, then runs and reports.
+    /// Checks before the run that they can be written.
+    pub fn reserve_pictures(&self) -> Result<Vec<(Format, Replacement)>> {
+        self.pictures.iter().map(|path| Ok((Format::of(path)?, Replacement::new(path)?))).collect()
+    }
+
     pub fn present(&self, simulate: impl FnOnce() -> Result<(Report, Plot)>) -> Result<Status> {
-        let pictures = self.pictures.iter().map(|path| Ok((Format::of(path)?, Replacement::new(path)?)));
-        let pictures: Vec<_> = pictures.collect::<Result<_>>()?;
+        let pictures = self.reserve_pictures()?;
         let (report, plot) = simulate()?;
         let mut warnings = text::run_warnings(&report);
         if self.json {

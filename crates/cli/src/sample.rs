@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use itoflow::files::{StartFile, parse_count};
+use itoflow::files::{StartFile, parse_count, parse_number};
 use itoflow::{Error, Field, Method, Real, Report, Result, Save, Simulation, Target, require};
 use itoflow_flows::Flow;
 use itoflow_reports::figure::Plot;
@@ -30,8 +30,12 @@ pub struct Arguments {
     start: Option<PathBuf>,
     #[arg(long, value_name = "M")]
     method: Option<Method>,
+    /// [default: adaptive]
     #[arg(long, value_name = "N", value_parser = parse_count)]
     steps: Option<u64>,
+    /// The relative error of each adaptive step [default: 1e-5 for a network, 1e-8 for the teacher]
+    #[arg(long, value_name = "E", conflicts_with = "steps", value_parser = parse_number)]
+    tol: Option<f64>,
     #[arg(long, value_name = "S", default_value = "0", value_parser = parse_count)]
     seed: u64,
     /// When to keep results [default: t = 1]
@@ -77,7 +81,9 @@ impl Arguments {
         };
         let start = self.start.as_ref().map(|path| StartFile::<T>::read(path, flow.model())).transpose()?;
         let start = start.map(|start| start.map(to_data));
-        let mut run = flow.simulate().seed(self.seed).steps(self.steps.unwrap_or(64));
+        let mut run = flow.simulate().seed(self.seed);
+        run = self.steps.into_iter().fold(run, Simulation::steps);
+        run = self.tol.into_iter().fold(run, Simulation::tolerance);
         run = self.method.into_iter().fold(run, Simulation::method);
         run = self.samples.into_iter().fold(run, Simulation::paths);
         run = self.save.iter().cloned().fold(run, Simulation::save);

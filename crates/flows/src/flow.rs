@@ -81,15 +81,30 @@ impl Flow {
 
     /// A run from 0 to 1. With no given start, path `k` starts from row `k` of [`itoflow::Stream::START_NORMALS`].
     pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
-        let run = self.model.simulate_as().to(1.0);
+        let run = self.model.simulate_as().to(1.0).default_tolerance(if self.precision == Precision::F32 {
+            1e-5
+        } else {
+            0.0
+        });
         if self.is_compiled { run } else { run.driven_by(self) }
     }
 
     /// In the data's units.
     pub fn velocity(&self, t: f64, x: ArrayView2<f64>) -> Result<Array2<f64>> {
         let mut out = Array2::zeros(x.dim());
-        self.velocity.drift(t, self.frame.to_standard(x).view(), out.view_mut()).map_err(Error::Field)?;
-        Ok(out * &self.frame.scale)
+        self.drift(t, x, out.view_mut()).map_err(Error::Field).map(|()| out)
+    }
+
+    fn in_data_units<T: Real>(
+        &self,
+        x: ArrayView2<T>,
+        mut out: ArrayViewMut2<T>,
+        call: impl FnOnce(ArrayView2<f64>, ArrayViewMut2<f64>) -> FieldResult,
+    ) -> FieldResult {
+        let mut velocity = Array2::zeros(x.dim());
+        call(self.frame.to_standard(x.mapv(T::widen).view()).view(), velocity.view_mut())?;
+        out.zip_mut_with(&(velocity * &self.frame.scale), |out, &value| *out = T::narrow(value));
+        Ok(())
     }
 }
 
@@ -98,11 +113,12 @@ impl<T: Real> Field<T> for Flow {
         self.frame.shift.len()
     }
 
-    fn drift(&self, t: f64, x: ArrayView2<T>, mut out: ArrayViewMut2<T>) -> FieldResult {
-        let velocity = self.velocity(t, x.mapv(T::widen).view());
-        let velocity = velocity.map_err(|error| if let Error::Field(own) = error { own } else { error.into() })?;
-        out.zip_mut_with(&velocity, |out, &value| *out = T::narrow(value));
-        Ok(())
+    fn drift(&self, t: f64, x: ArrayView2<T>, out: ArrayViewMut2<T>) -> FieldResult {
+        self.in_data_units(x, out, |x, out| self.velocity.drift(t, x, out))
+    }
+
+    fn drift_at_times(&self, times: &[f64], x: ArrayView2<T>, out: ArrayViewMut2<T>) -> FieldResult {
+        self.in_data_units(x, out, |x, out| self.velocity.drift_at_times(times, x, out))
     }
 }
 

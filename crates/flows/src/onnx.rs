@@ -31,7 +31,7 @@ impl Onnx {
             let network = Self::describe(model)?;
             // Two sizes show up a batch size that the export baked into a reshape.
             for rows in [2, 3] {
-                network.run(0.5, Array2::zeros((rows, network.dimension)).view())?;
+                network.run(&[0.5], Array2::zeros((rows, network.dimension)).view())?;
             }
             Ok(network)
         };
@@ -81,13 +81,17 @@ impl Onnx {
         Ok(Self { model, inputs, dimension, time_shape })
     }
 
-    fn run(&self, t: f64, x: ArrayView2<f64>) -> Result<Vec<f32>> {
+    /// There is one time for each row, or one for all.
+    fn run(&self, times: &[f64], x: ArrayView2<f64>) -> Result<Vec<f32>> {
         let failed = |error: &dyn std::fmt::Display| {
             Error::input(format!("the network failed on {} rows of float32: {error}", x.nrows()), EXPORT)
         };
         let time_shape: Vec<usize> = self.time_shape.iter().map(|size| size.unwrap_or(x.nrows())).collect();
-        let times = Value::from_shape(&time_shape[..], vec![t as f32; time_shape.iter().product()])
-            .map_err(|error| failed(&error))?;
+        let times = Value::from_shape(
+            &time_shape[..],
+            times.iter().cycle().take(time_shape.iter().product()).map(|&t| t as f32).collect(),
+        )
+        .map_err(|error| failed(&error))?;
         let points = Value::from_shape(x.shape(), x.iter().map(|&value| value as f32).collect())
             .map_err(|error| failed(&error))?;
         let inputs = vec![(self.inputs[0], points.into()), (self.inputs[1], times.into())];
@@ -109,7 +113,20 @@ impl Field for Onnx {
     }
 
     fn drift(&self, t: f64, x: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
-        out.iter_mut().zip(self.run(t, x)?).for_each(|(out, value)| *out = value.into());
+        out.iter_mut().zip(self.run(&[t], x)?).for_each(|(out, value)| *out = value.into());
+        Ok(())
+    }
+
+    fn drift_at_times(&self, times: &[f64], x: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
+        if !self.time_shape.contains(&None) {
+            let help = "give a number of steps, or export a t of shape (n,)";
+            return Err(Error::input(
+                "adaptive steps need a time for each row, and this network takes one for all",
+                help,
+            )
+            .into());
+        }
+        out.iter_mut().zip(self.run(times, x)?).for_each(|(out, value)| *out = value.into());
         Ok(())
     }
 }

@@ -8,8 +8,8 @@ use crate::derivative::gradient;
 use crate::order::dependency_order;
 use crate::text::is_name;
 use crate::{
-    Dependence, Differential, Equations, Expr, Graph, Input, IntoExpr, MAX_NODES, ModelError, Node, Observable, Op,
-    Parameter, Start, State, Unary,
+    Barrier, BarrierKind, Calculus, Dependence, Differential, Equations, Expr, Graph, Input, IntoExpr, MAX_NODES,
+    ModelError, Node, Observable, Op, Parameter, STOP_TIME, Start, State, Unary,
 };
 
 /// A model under construction. Mistakes are reported by [`Builder::finish`].
@@ -36,6 +36,8 @@ struct Parts {
     parameters: Vec<Parameter>,
     other_definitions: u32,
     observables: Vec<Observable>,
+    calculus: Calculus,
+    barriers: Vec<Barrier>,
     first_error: Option<ModelError>,
     source: Option<String>,
 }
@@ -49,6 +51,11 @@ struct DraftState {
 impl Builder {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// For adding nodes to a finished model's graph.
+    pub(crate) fn extending(graph: Graph) -> Self {
+        Self { graph: graph.into(), ..Self::default() }
     }
 
     pub fn constant(&self, value: f64) -> Expr<'_> {
@@ -99,7 +106,7 @@ impl Builder {
         self.sde(state, self.dt() * slope);
     }
 
-    /// `d state = change`, in the sense of Itô.
+    /// `d state = change`, in the sense of Itô unless [`Self::calculus`] says otherwise.
     pub fn sde<'a>(&'a self, state: Expr<'a>, change: Differential<'a>) {
         let node = |part: Expr<'a>| part.into_expr(self).node();
         let equation = (node(change.drift.unwrap_or(self.constant(0.0))), change.noise.map(node));
@@ -136,6 +143,40 @@ impl Builder {
         self.parts.borrow_mut().observables.push(Observable { name: name.into(), value });
     }
 
+    pub fn calculus(&self, calculus: Calculus) {
+        self.parts.borrow_mut().calculus = calculus;
+    }
+
+    /// Ends a path when `high >= low` first holds.
+    pub fn stop_when<'a>(&'a self, high: impl IntoExpr<'a>, low: impl IntoExpr<'a>) {
+        let gap = (low.into_expr(self) - high).node();
+        self.parts.borrow_mut().barriers.push(Barrier { kind: BarrierKind::Stop, gap, level: gap });
+    }
+
+    /// A reflecting wall that keeps `state >= level`.
+    pub fn floor<'a>(&'a self, state: Expr<'a>, level: impl IntoExpr<'a>) {
+        self.wall(state, level.into_expr(self), true);
+    }
+
+    /// A reflecting wall that keeps `state <= level`.
+    pub fn ceiling<'a>(&'a self, state: Expr<'a>, level: impl IntoExpr<'a>) {
+        self.wall(state, level.into_expr(self), false);
+    }
+
+    fn wall<'a>(&'a self, own: Expr<'a>, level: Expr<'a>, is_below: bool) {
+        let (gap, level) = (if is_below { own - level } else { level - own }.node(), level.node());
+        match self.graph().op(own.node()) {
+            Op::Input(Input::State(state)) if !self.graph().reachable(&[level]).contains(&own.node()) => {
+                let kind = BarrierKind::Wall { state: state as usize, is_below };
+                self.parts.borrow_mut().barriers.push(Barrier { kind, gap, level });
+            }
+            _ => self.reject(
+                "a wall has a state on its left and not on its right",
+                "write `reflect x >= 0` or `reflect x <= a`",
+            ),
+        }
+    }
+
     /// `log(exp(a) + exp(b) + ...)`, which neither overflows nor underflows.
     pub fn logsumexp<'a>(&'a self, terms: &[Expr<'a>]) -> Expr<'a> {
         let top = match terms {
@@ -158,7 +199,12 @@ impl Builder {
     }
 
     pub fn finish(&self) -> Result<Equations, ModelError> {
+        let unknown = self.constant(f64::NAN).node();
         let (graph, parts) = (self.graph(), self.parts.borrow());
+        let mut observables = parts.observables.clone();
+        if parts.barriers.iter().any(|barrier| barrier.kind == BarrierKind::Stop) {
+            observables.push(Observable { name: STOP_TIME.into(), value: unknown });
+        }
         if let Some(error) = &parts.first_error {
             return Err(error.clone());
         }
@@ -168,7 +214,7 @@ impl Builder {
             return Err(ModelError::new("the model has no equations", help));
         }
         let mut reported = FxHashSet::default();
-        let mut names = parts.states.iter().map(|s| &s.name).chain(parts.observables.iter().map(|o| &o.name));
+        let mut names = parts.states.iter().map(|s| &s.name).chain(observables.iter().map(|o| &o.name));
         if let Some(name) = names.find(|name| !reported.insert(*name)) {
             return Err(ModelError::new(format!("`{name}` would be reported twice"), "rename the observable"));
         }
@@ -190,7 +236,9 @@ impl Builder {
             states,
             noises,
             parameters: parts.parameters.clone(),
-            observables: parts.observables.clone(),
+            calculus: parts.calculus,
+            barriers: parts.barriers.clone(),
+            observables,
             source: parts.source.clone(),
         })
     }

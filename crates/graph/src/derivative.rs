@@ -1,4 +1,4 @@
-//! Reverse-mode differentiation: one backward pass gives the derivative by every node.
+//! Differentiation. One backward pass gives the derivative by every node, and one forward pass that of every node.
 //!
 //! Multiplying by a zero adjoint would let the infinity or NaN of an untaken branch through. So each adjoint carries
 //! a guard, the condition under which its node affects the result, and is replaced by zero wherever that fails.
@@ -51,6 +51,34 @@ pub(crate) fn gradient(builder: &Builder, result: Node) -> FxHashMap<Node, Node>
         }
     }
     derivatives
+}
+
+/// The derivative of each root when the nodes of `seeds` move at those rates, or `None` where it is zero. `order` holds
+/// all that the roots need.
+pub(crate) fn tangents<'a>(
+    builder: &'a Builder,
+    roots: &[Option<Node>],
+    order: &[Node],
+    seeds: FxHashMap<Node, Expr<'a>>,
+) -> Vec<Option<Expr<'a>>> {
+    // What does not move passes nothing on, even where a slope is infinite, as that of `sqrt` is at zero.
+    let guarded =
+        |value: Expr<'a>| Adjoint { value, guard: value.as_constant().is_none().then(|| value.not_equal(0.0)) };
+    let mut rates: FxHashMap<Node, Adjoint> = seeds.into_iter().map(|(node, value)| (node, guarded(value))).collect();
+    for &node in order {
+        let (op, origin) = (builder.graph().op(node), builder.graph().origin(node));
+        builder.graph_mut().set_origin(origin);
+        let mut moving: Vec<Node> = op.operands().filter(|operand| rates.contains_key(operand)).collect();
+        moving.sort_unstable();
+        moving.dedup();
+        let shares = moving.into_iter().flat_map(|operand| {
+            pull_back(builder.expr(node), op, rates[&operand]).into_iter().filter(move |share| share.0 == operand)
+        });
+        if let Some(rate) = shares.map(|share| share.1).reduce(Adjoint::plus) {
+            rates.insert(node, rate);
+        }
+    }
+    roots.iter().map(|root| rates.get(&(*root)?).map(|rate| rate.masked())).collect()
 }
 
 /// What `result`, which is `op`, passes to each of its operands.

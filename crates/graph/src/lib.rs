@@ -4,17 +4,20 @@
 //! This crate knows nothing about methods or machines.
 
 mod builder;
+mod calculus;
 mod derivative;
 mod equations;
 mod error;
 mod expr;
 mod graph;
+mod magnitude;
 mod op;
 mod order;
 mod text;
 
 pub use builder::Builder;
-pub use equations::{Equations, Observable, Parameter, Start, State};
+pub use calculus::{BarrierNoise, Derived};
+pub use equations::{Barrier, BarrierKind, Calculus, Equations, Observable, Parameter, STOP_TIME, Start, State};
 pub use error::{ModelError, Span, closest, unknown_name_help};
 pub use expr::{Differential, Expr, IntoExpr};
 pub use graph::{Dependence, Graph, MAX_NODES, Node};

@@ -53,6 +53,7 @@ impl Error {
         match self {
             Self::Model(_) | Self::Input { .. } => true,
             Self::Kernel(error) => !matches!(error, KernelError::Codegen(_)),
+            Self::Field(error) => error.downcast_ref::<Self>().is_some_and(Self::is_bad_input),
             _ => false,
         }
     }

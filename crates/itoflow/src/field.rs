@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-use crate::{Real, Simulation};
+use crate::{Calculus, Real, Simulation};
 
 /// An error ends the run and reaches the caller as [`crate::Error::Field`].
 pub type FieldResult<V = ()> = Result<V, Box<dyn std::error::Error + Send + Sync>>;
@@ -43,6 +43,27 @@ pub trait Field<T: Real = f64>: Sync {
     }
 
     fn drift(&self, t: f64, x: ArrayView2<T>, out: ArrayViewMut2<T>) -> FieldResult;
+
+    /// The drift with a time for each row, which adaptive steps need. Override it if rows are cheaper together.
+    fn drift_at_times(&self, times: &[f64], x: ArrayView2<T>, mut out: ArrayViewMut2<T>) -> FieldResult {
+        let mut first = 0;
+        for run in times.chunk_by(|a, b| a == b) {
+            let rows = ndarray::s![first..first + run.len(), ..];
+            self.drift(run[0], x.slice(rows), out.slice_mut(rows))?;
+            first += run.len();
+        }
+        Ok(())
+    }
+
+    /// With no derivatives there is no converting, so an Itô field needs Euler's method and a Stratonovich one Heun's.
+    fn calculus(&self) -> Calculus {
+        Calculus::Ito
+    }
+
+    /// Say so if the diffusion does not depend on the states. Every SDE method then applies.
+    fn has_additive_noise(&self) -> bool {
+        false
+    }
 
     /// Writes the diffusion matrix times `z`, which has one column for each noise. Needed only if there is noise.
     #[allow(unused_variables)]

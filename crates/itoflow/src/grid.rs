@@ -210,6 +210,17 @@ pub enum Save {
     At(Vec<f64>),
 }
 
+impl Save {
+    /// The same times, on a grid whose every step has been cut into so many.
+    pub(crate) fn on_finer_grid(self, parts: u64) -> Self {
+        match self {
+            Self::All => Self::Every(parts),
+            Self::Every(stride) => Self::Every(stride.saturating_mul(parts)),
+            other => other,
+        }
+    }
+}
+
 impl FromStr for Save {
     type Err = Error;
 

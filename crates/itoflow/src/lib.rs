@@ -14,6 +14,8 @@
 //! Both give a [`Simulation`], which can [`run`](Simulation::run) for statistics alone, [`solve`](Simulation::solve)
 //! into arrays, [`write`](Simulation::write) to a file or go [step by step](Simulation::stepper).
 
+mod accuracy;
+pub mod arrays;
 pub mod check;
 mod density;
 mod engine;
@@ -34,6 +36,7 @@ mod simulation;
 mod statistics;
 mod stepper;
 
+pub use accuracy::{Convergence, ConvergenceStudy, Curve, Estimate, Instability, Level, MAX_CHOSEN_STEPS, StepChoice};
 pub use density::{
     Checkerboard, DataSet, Density, Gaussian, LogDensity, Mixture, Moons, Posterior, Sampler, Target, coordinate_names,
 };
@@ -41,17 +44,17 @@ pub use ensemble::{Glimpse, GlimpseRequest};
 pub use error::{Error, Result};
 pub use field::{Field, FieldResult};
 pub use grid::{Grid, MAX_STEPS, Save};
-pub use itoflow_graph::{Builder, Differential, Expr, IntoExpr, MAX_TEXT_BYTES};
+pub use itoflow_graph::{Builder, Calculus, Differential, Expr, IntoExpr, MAX_TEXT_BYTES, STOP_TIME};
 pub use itoflow_kernel::{BACKEND_VARIABLE, Backend, Precision, Real};
 pub use langevin::{Langevin, Mixing, ModeShare};
-pub use method::Method;
+pub use method::{Method, NoiseStructure};
 pub use model::Model;
 pub use ndarray;
 pub use plan::{MAX_PATHS, MAX_SUMMARIES, MAX_THREADS};
 pub use processes::{Brownian, OrnsteinUhlenbeck};
 pub use progress::Progress;
 pub use random::Stream;
-pub use report::{Failure, Group, Report, Solution, readable};
+pub use report::{Failure, Group, Outcome, Report, Solution, readable};
 pub use simulation::{Outline, Simulation};
 pub use statistics::{QUANTILE_LEVELS, Summary};
 pub use stepper::Stepper;

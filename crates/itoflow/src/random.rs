@@ -20,6 +20,9 @@ impl Stream {
     pub(crate) const SAMPLE_NORMALS: Self = Self(3);
     pub(crate) const SAMPLE_UNIFORMS: Self = Self(4);
     pub(crate) const RANDOM_MIXTURE: Self = Self(5);
+    pub(crate) const AREAS: Self = Self(6);
+    pub(crate) const BARRIERS: Self = Self(7);
+    pub(crate) const PROBES: Self = Self(8);
 
     /// Standard normals.
     pub fn normals(self, seed: u64, rows: Range<u64>, columns: usize) -> Result<Array2<f64>> {

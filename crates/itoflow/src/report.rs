@@ -5,7 +5,7 @@ use std::fmt;
 use itoflow_graph::unknown_name_help;
 use ndarray::{Array3, ArrayView2, Axis};
 
-use crate::{Backend, Error, Glimpse, Method, Precision, Result, Summary};
+use crate::{Backend, Error, Glimpse, Instability, Method, Precision, Result, StepChoice, Summary};
 
 /// The statistics of a run, and how it was made.
 #[derive(Clone, Debug)]
@@ -16,13 +16,22 @@ pub struct Report {
     pub backend: Backend,
     /// In each group.
     pub paths: u64,
-    pub steps: u64,
-    /// Field evaluations for each path.
-    pub nfe: u64,
+    /// For each path. If they are adaptive, this is the mean and counts rejected ones too.
+    pub steps: f64,
+    /// Field evaluations, likewise.
+    pub nfe: f64,
+    /// If the steps were adaptive.
+    pub tolerance: Option<f64>,
+    /// If a pilot chose the steps.
+    pub choice: Option<StepChoice>,
+    /// If fixed steps were found to be past the method's stability limit.
+    pub instability: Option<Instability>,
+    /// The paths of all groups that met a `stop`.
+    pub stopped: u64,
     pub seed: u64,
     /// The whole run, compilation included.
     pub seconds: f64,
-    /// The paths of all groups that had a value that is not finite.
+    /// The paths of all groups that had a value that is not finite, or could not go on.
     pub failed: u64,
     /// What happened to the first of those.
     pub first_failure: Option<Failure>,
@@ -49,6 +58,7 @@ pub struct Group {
     /// In the order of [`Report::swept`].
     pub values: Vec<f64>,
     pub failed: u64,
+    pub stopped: u64,
     pub(crate) cells: Cells,
     pub(crate) quantities: usize,
 }
@@ -133,6 +143,8 @@ pub struct Solution<T> {
     pub states: Array3<T>,
     /// Of shape (times, paths, observables).
     pub observables: Array3<T>,
+    /// One for each path.
+    pub outcomes: Vec<Outcome>,
     pub report: Report,
 }
 
@@ -143,13 +155,44 @@ impl<T> Solution<T> {
     }
 }
 
-/// When and why a path stopped being finite.
+/// How a path ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Outcome {
+    Finished,
+    Stopped,
+    NotFinite,
+    /// Its adaptive steps shrank to nothing.
+    BlewUp,
+    /// Its adaptive steps would have been too many.
+    Stiff,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 5] = [Self::Finished, Self::Stopped, Self::NotFinite, Self::BlewUp, Self::Stiff];
+
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Finished | Self::Stopped)
+    }
+
+    /// As a kernel holds it.
+    pub(crate) fn number(self) -> f64 {
+        f64::from(self as u8)
+    }
+
+    pub(crate) fn from_number(number: f64) -> Self {
+        Self::ALL[number as usize]
+    }
+}
+
+/// When and why a path failed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Failure {
     /// Its position among the paths of all groups.
     pub path: u64,
-    /// The first grid time at which it was not finite.
+    pub outcome: Outcome,
+    /// The first grid time at which it was not finite, or the last time that adaptive steps reached.
     pub time: f64,
     /// The function or operator that did it, as the language spells it, where that is known.
     pub operation: Option<&'static str>,

@@ -9,10 +9,12 @@ use crate::ensemble::{self, Store};
 use crate::files::ResultFile;
 use crate::plan::Plan;
 use crate::{
-    Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Report, Result, Save, Solution, Stepper,
+    Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Outcome, Progress, Real, Report, Result, Save,
+    Solution, Stepper,
 };
 
-/// A run of a [`Model`] or a [`Field`]. It needs an end time and a step option, or a grid; the rest has defaults.
+/// A run of a [`Model`] or a [`Field`]. It needs an end time or a grid; the rest has defaults.
+/// With no step option an ODE is solved adaptively, and a pilot run chooses an SDE's steps.
 /// Mistakes are reported when it is carried out.
 #[derive(Clone)]
 #[must_use]
@@ -22,6 +24,11 @@ pub struct Simulation<'a, T: Real = f64> {
     pub(crate) from: Option<f64>,
     pub(crate) to: Option<f64>,
     pub(crate) stepping: Option<Stepping>,
+    pub(crate) default_tolerance: f64,
+    /// Each step's noise is made of this many equal parts, so that it follows the path of a finer grid.
+    pub(crate) refinement: u64,
+    /// Runs this many paths in place of all, with their starts and parameters evenly spread over them.
+    pub(crate) thinned: Option<u64>,
     pub(crate) method: Option<Method>,
     pub(crate) paths: Option<u64>,
     pub(crate) seed: u64,
@@ -53,6 +60,7 @@ pub(crate) enum Stepping {
     Steps(u64),
     MaxStep(f64),
     Grid(Grid),
+    Tolerance(f64),
 }
 
 #[derive(Clone)]
@@ -81,6 +89,9 @@ impl<'a, T: Real> Simulation<'a, T> {
             from: None,
             to: None,
             stepping: None,
+            default_tolerance: 0.0,
+            refinement: 1,
+            thinned: None,
             method: None,
             paths: None,
             seed: 0,
@@ -107,7 +118,7 @@ impl<'a, T: Real> Simulation<'a, T> {
 
     /// Checks the run and tells its size, without carrying it out.
     pub fn outline(&self) -> Result<Outline> {
-        let plan = Plan::new(self)?;
+        let plan = Plan::draft(self)?;
         Ok(Outline { names: plan.names(), states: plan.states(), paths: plan.paths, groups: plan.groups })
     }
 
@@ -139,7 +150,17 @@ impl<'a, T: Real> Simulation<'a, T> {
         Self { stepping: Some(Stepping::Grid(grid)), ..self }
     }
 
-    /// By default Euler–Maruyama for an SDE and RK4 for an ODE.
+    /// Adaptive steps for an ODE, each with at most this error relative to each state's own size.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { stepping: Some(Stepping::Tolerance(tolerance)), ..self }
+    }
+
+    /// Loosens the tolerance that holds if there is no step option, for a field whose own arithmetic is rough.
+    pub fn default_tolerance(self, default_tolerance: f64) -> Self {
+        Self { default_tolerance, ..self }
+    }
+
+    /// With fixed steps, by default Euler–Maruyama for an SDE and RK4 for an ODE.
     pub fn method(self, method: Method) -> Self {
         Self { method: Some(method), ..self }
     }
@@ -238,8 +259,10 @@ impl<'a, T: Real> Simulation<'a, T> {
         let plan = Plan::new(self)?;
         let [states, observables] = plan.shapes().map(zeros);
         let (mut states, mut observables) = (states?, observables?);
-        let report = ensemble::run(&plan, Store::Memory([states.view_mut(), observables.view_mut()]), began)?;
-        Ok(Solution { times: plan.save_times().collect(), states, observables, report })
+        let mut outcomes = vec![Outcome::Finished; plan.rows() as usize];
+        let store = Store::Memory([states.view_mut(), observables.view_mut()], &mut outcomes);
+        let report = ensemble::run(&plan, store, began)?;
+        Ok(Solution { times: plan.save_times().collect(), states, observables, outcomes, report })
     }
 
     /// Also streams those values to a `.npy`, `.npz` or `.csv` file, which appears whole or not at all.

@@ -60,6 +60,16 @@ impl Precision {
         self.pick(8, 4)
     }
 
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        self.pick(f64::EPSILON, f32::EPSILON.into())
+    }
+
+    /// How many halvings take an interval down to that.
+    pub fn bisections(self) -> usize {
+        self.fraction_bits().into()
+    }
+
     /// The nearest number of this precision.
     pub fn round(self, value: f64) -> f64 {
         self.pick(value, f64::from(value as f32))

@@ -51,11 +51,20 @@ impl Serialize for Run<'_> {
         let report = self.report;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("method", report.method.name())?;
-        let counts = [("paths", report.paths), ("steps", report.steps), ("nfe", report.nfe), ("failed", report.failed)];
-        // No statement of the language stops a path yet.
-        for (key, count) in counts.into_iter().chain([("stopped", 0), ("seed", report.seed)]) {
+        map.serialize_entry("paths", &report.paths)?;
+        for (key, mean) in [("steps", report.steps), ("nfe", report.nfe)] {
+            if mean.fract() == 0.0 {
+                map.serialize_entry(key, &(mean as u64))
+            } else {
+                map.serialize_entry(key, &mean)
+            }?;
+        }
+        for (key, count) in [("failed", report.failed), ("stopped", report.stopped), ("seed", report.seed)] {
             map.serialize_entry(key, &count)?;
         }
+        report.tolerance.iter().try_for_each(|tolerance| map.serialize_entry("tol", tolerance))?;
+        report.choice.iter().try_for_each(|choice| map.serialize_entry("step_choice", choice))?;
+        report.instability.iter().try_for_each(|found| map.serialize_entry("instability", found))?;
         map.serialize_entry("dtype", report.precision.name())?;
         map.serialize_entry("backend", report.backend.name())?;
         map.serialize_entry("seconds", &report.seconds)?;
@@ -79,6 +88,7 @@ fn swept(report: &Report, group: &Group, mixing: Option<&Mixing>) -> impl Serial
     struct Swept<P, S, M> {
         params: P,
         failed: u64,
+        stopped: u64,
         stats: S,
         #[serde(skip_serializing_if = "Option::is_none")]
         mixing: Option<M>,
@@ -86,6 +96,7 @@ fn swept(report: &Report, group: &Group, mixing: Option<&Mixing>) -> impl Serial
     Swept {
         params: Object(report.swept.iter().zip(&group.values)),
         failed: group.failed,
+        stopped: group.stopped,
         stats: stats(report, group),
         mixing,
     }

@@ -54,7 +54,7 @@ fn bad_input_exits_with_2_and_a_remedy() {
     let refused = [
         ("examples/none.sde --to 1 --steps 1", "could not read examples/none.sde"),
         ("examples --to 1 --steps 1", "could not read"),
-        ("examples/ou.sde --to 1", "--steps N"),
+        ("examples/lorenz.sde --to 1 --method rk4", "--steps N"),
         ("examples/ou.sde --steps 1", "--to"),
         ("examples/ou.sde --to 1 --steps 1 --dt 0.1", "cannot be used with"),
         ("examples/ou.sde --to 1 --steps 1.5", "whole number"),

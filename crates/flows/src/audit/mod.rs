@@ -65,7 +65,7 @@ impl Runner<'_> {
     fn solve(&self, starts: ArrayView2<f64>, method: Method, steps: u64) -> Result<(Array2<f64>, u64, f64)> {
         let solution =
             self.flow.simulate().start(starts).method(method).steps(steps).progress(self.progress).solve()?;
-        Ok((solution.states.index_axis_move(Axis(0), 0), solution.report.nfe, solution.report.seconds))
+        Ok((solution.states.index_axis_move(Axis(0), 0), solution.report.nfe as u64, solution.report.seconds))
     }
 }
 

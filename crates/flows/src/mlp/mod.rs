@@ -149,14 +149,17 @@ impl Field for Mlp {
         self.sizes[0] - 1
     }
 
-    fn drift(&self, t: f64, x: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
+    fn drift(&self, t: f64, x: ArrayView2<f64>, out: ArrayViewMut2<f64>) -> FieldResult {
+        self.drift_at_times(&vec![t; x.nrows()], x, out)
+    }
+
+    fn drift_at_times(&self, times: &[f64], x: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
         thread_local!(static PASS: RefCell<Pass> = RefCell::default());
         PASS.with_borrow_mut(|pass| {
-            for (x, mut out) in x.axis_chunks_iter(Axis(0), CHUNK).zip(out.axis_chunks_iter_mut(Axis(0), CHUNK)) {
+            let chunks = x.axis_chunks_iter(Axis(0), CHUNK).zip(out.axis_chunks_iter_mut(Axis(0), CHUNK));
+            for ((x, mut out), times) in chunks.zip(times.chunks(CHUNK)) {
                 // A short chunk is padded, so that a point's rounding does not depend on how many others there are.
-                let input = |row, column| {
-                    if column < x.ncols() { x.get((row, column)).map_or(0.0, |&x| x as f32) } else { t as f32 }
-                };
+                let input = |row, column| x.get((row, column)).or(times.get(row)).map_or(0.0, |&value| value as f32);
                 out.zip_mut_with(&self.forward(pass, CHUNK, input, false).slice(s![..x.nrows(), ..]), |out, &value| {
                     *out = value.into()
                 });

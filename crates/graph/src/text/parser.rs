@@ -4,7 +4,7 @@ use super::MAX_NESTING;
 use super::density::LOG_DENSITY;
 use super::lexer::{Kind, Token};
 use super::syntax::{Expression, Form, Name, Statement, Term};
-use crate::{Binary, ModelError, Span};
+use crate::{Binary, Calculus, ModelError, Span};
 
 type Result<T> = std::result::Result<T, ModelError>;
 
@@ -25,6 +25,18 @@ pub(super) fn statements<'s>(tokens: &[Token<'s>], is_density: bool) -> Result<V
         parser.at += 1;
     }
     Ok(statements)
+}
+
+fn calculus(Name { text, span }: Name) -> Result<Calculus> {
+    match text.to_lowercase().as_str() {
+        "ito" | "itô" | "itō" => Ok(Calculus::Ito),
+        "stratonovich" => Ok(Calculus::Stratonovich),
+        _ => Err(ModelError::at(
+            span,
+            format!("unknown calculus `{text}`"),
+            "write `calculus ito` or `calculus stratonovich`",
+        )),
+    }
 }
 
 struct Parser<'t, 's> {
@@ -67,20 +79,17 @@ impl<'s> Parser<'_, 's> {
                 if continues { "to continue a line, end the previous one with the operator" } else { STATEMENT_FORMS };
             return Err(self.error("a statement starts with a name", help));
         };
+        if ["stop", "reflect"].contains(&first.text) && !matches!(self.peek().kind, Kind::Symbol("=" | "'")) {
+            let form = self.barrier(first)?;
+            return self.finish(form, first);
+        }
         let (form, name) = match (first.text, self.eat_name()) {
             (_, None) => (self.equation(first)?, first),
             ("start", Some(name)) => (self.start(name)?, name),
             ("observe", Some(name)) => (self.observation(name)?, name),
-            ("calculus" | "stop" | "reflect", Some(_)) => {
-                let message = format!("`{}` is not available yet", first.text);
-                return Err(ModelError::at(
-                    first.span,
-                    message,
-                    "remove the statement; SDEs are read as Itô equations",
-                ));
-            }
+            ("calculus", Some(name)) => (Form::Calculus(calculus(name)?), first),
             (_, Some(_)) => {
-                let meant = crate::closest(first.text, ["start", "observe"]);
+                let meant = crate::closest(first.text, ["start", "observe", "calculus", "stop", "reflect"]);
                 let help = meant.map_or(STATEMENT_FORMS.into(), |keyword| format!("did you mean `{keyword}`?"));
                 return Err(ModelError::at(first.span, format!("`{}` is not a keyword", first.text), help));
             }
@@ -90,8 +99,8 @@ impl<'s> Parser<'_, 's> {
 
     fn is_at_expression(&self) -> bool {
         let mut statement = self.tokens[self.at..].iter().take_while(|token| token.kind != Kind::EndOfStatement);
-        let is_observation = self.peek().kind == Kind::Name("observe");
-        !is_observation && !statement.any(|token| matches!(token.kind, Kind::Symbol("=" | "~")))
+        let is_keyword = matches!(self.peek().kind, Kind::Name("observe" | "calculus" | "stop" | "reflect"));
+        !is_keyword && !statement.any(|token| matches!(token.kind, Kind::Symbol("=" | "~")))
     }
 
     fn log_density(&mut self) -> Result<Statement<'s>> {
@@ -122,6 +131,27 @@ impl<'s> Parser<'_, 's> {
             return Err(self.error("expected `=`", help));
         }
         self.comparison().map(|()| form)
+    }
+
+    fn barrier(&mut self, keyword: Name) -> Result<Form> {
+        let is_stop = keyword.text == "stop";
+        let help = if is_stop {
+            "write `stop when x >= 1` or `stop when x <= 0`"
+        } else {
+            "write `reflect x >= 0` or `reflect x <= 1`"
+        };
+        if is_stop && self.eat_name().is_none_or(|word| word.text != "when") {
+            return Err(ModelError::at(keyword.span, "`stop` is followed by `when`", help));
+        }
+        self.comparison()?;
+        let is_reversed = match self.output.pop() {
+            Some((Term::Binary(Binary::Less | Binary::LessEqual), _)) => true,
+            Some((Term::Reversed(_), _)) => false,
+            last => {
+                return Err(ModelError::at(last.map_or(keyword.span, |term| term.1), "expected `>=` or `<=`", help));
+            }
+        };
+        Ok(if is_stop { Form::Stop { is_reversed } } else { Form::Reflect { is_reversed } })
     }
 
     fn observation(&mut self, name: Name<'s>) -> Result<Form> {

@@ -35,11 +35,26 @@ pub(super) fn resolve<'a, 's>(
     for &index in &scope.definitions {
         resolver.define(&statements[index], scope.state_of[index])?;
     }
-    let mut started = FxHashSet::default();
+    let (mut started, mut chosen) = (FxHashSet::default(), None);
     for statement in statements {
         let name = statement.name;
         match statement.form {
             Form::Assign => {}
+            Form::Calculus(calculus) => {
+                if chosen.replace(calculus).is_some_and(|earlier| earlier != calculus) {
+                    return Err(ModelError::at(name.span, "the model names two calculi", "remove one"));
+                }
+                builder.calculus(calculus);
+            }
+            Form::Stop { is_reversed } | Form::Reflect { is_reversed } => {
+                let sides = resolver.evaluate(statement)?;
+                let (high, low) = (plain(sides[usize::from(is_reversed)])?, plain(sides[usize::from(!is_reversed)])?);
+                match statement.form {
+                    Form::Stop { .. } => builder.stop_when(high, low),
+                    _ if is_reversed => builder.ceiling(low, high),
+                    _ => builder.floor(high, low),
+                }
+            }
             Form::Ode => {
                 let misplaced = |span| {
                     let help = format!("an SDE is written `d{} = a*dt + b*dW`", name.text);

@@ -1,6 +1,6 @@
 //! Statements as they were written, before names are resolved.
 
-use crate::{Binary, Span};
+use crate::{Binary, Calculus, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Term<'s> {
@@ -38,6 +38,14 @@ pub(super) enum Form {
     /// The expression leaves the distribution's two arguments.
     StartNormal,
     StartUniform,
+    Calculus(Calculus),
+    /// The expression leaves the two sides. `is_reversed` is for `<=`, whose first side is the lower.
+    Stop {
+        is_reversed: bool,
+    },
+    Reflect {
+        is_reversed: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

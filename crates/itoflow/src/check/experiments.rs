@@ -4,7 +4,9 @@ use ndarray::{Array2, ArrayView1};
 
 use super::Check;
 use super::subjects::{Experiment, Subject};
-use crate::{Brownian, Density, LogDensity, Method, Mixture, OrnsteinUhlenbeck, Result, Stream, Summary};
+use crate::{
+    Brownian, ConvergenceStudy, Density, LogDensity, Method, Mixture, Model, OrnsteinUhlenbeck, Result, Stream, Summary,
+};
 
 const PATHS: u64 = 40_000;
 const STANDARD_ERRORS: f64 = 5.0;
@@ -143,5 +145,32 @@ pub(super) fn engine_only(seed: u64) -> Result<Vec<Check>> {
     let closed = Mixture::equal(&[[2.0, 1.0], [-1.0, 0.0]], 0.5)?;
     let points = 10.0 * Stream::START_NORMALS.normals(seed, 0..1000, 2)?;
     let gap = largest_gap(&typed.score(points.view())?, &closed.score(points.view())?);
-    Ok(vec![Check::new("Differentiated score less its closed form", 0.0, gap, 1e-10)])
+    let mut checks = vec![Check::new("Differentiated score less its closed form", 0.0, gap, 1e-10)];
+
+    // A state that carries W itself lets an observable hold the distance from the exact solution.
+    let geometric =
+        "dx = 0.5*x*dt + 0.8*x*dW; dw = dW; start x = 1; start w = 0; observe gap = (x - exp(0.18*t + 0.8*w))^2";
+    let exact_order = |text: &str, method| {
+        let run = Model::parse(text)?.simulate().to(1.0).method(method).paths(PATHS).seed(seed);
+        let [coarse, fine] = [32, 256].map(|steps| run.clone().steps(steps).run()?.last("gap"));
+        Ok::<_, crate::Error>((coarse?.mean / fine?.mean).log2() / 6.0)
+    };
+    for (method, order) in [(Method::Euler, 0.5), (Method::Milstein, 1.0)] {
+        let fitted = exact_order(geometric, method)?;
+        checks.push(Check::new(format!("Strong order of {method} on geometric Brownian motion"), order, fitted, 0.1));
+    }
+    // Only linear equations with additive noise have exact solutions, and on those SRA1 does better than its order.
+    let linear = "dx = (0.5/sqrt(1 + t) - 0.5*x/(1 + t))*dt + dW/sqrt(1 + t); dw = dW; start x = 1; start w = 0
+                  observe gap = (x - (1 + 0.5*t + w)/sqrt(1 + t))^2";
+    checks.push(Check::new("Strong order of sra1 on a linear equation", 2.0, exact_order(linear, Method::Sra1)?, 0.1));
+    let additive = Model::parse("dx = -sin(x)*dt + dW; start x = 1")?;
+    let study = ConvergenceStudy { methods: vec![Method::Sra1], levels: 4 };
+    let fitted = additive.simulate().to(1.0).steps(32).paths(4000).seed(seed).converge(&study)?.methods[0].strong_order;
+    checks.push(Check::new(
+        "Strong order of sra1 on a nonlinear one, against a fine grid",
+        1.5,
+        fitted.map_or(f64::NAN, |order| order.value),
+        0.1,
+    ));
+    Ok(checks)
 }

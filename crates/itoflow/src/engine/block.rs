@@ -3,18 +3,28 @@
 use std::ops::Range;
 
 use itoflow_kernel::{Row, TILE, Tick, Workspace};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{ArcArray2, Array2, ArrayView2};
 
+use super::barriers::TIME_ROW;
+use super::graphs::Layout;
 use super::noise::NoiseWindow;
+use crate::arrays::Batch;
+use crate::method::adaptive::slot;
 use crate::plan::Plan;
-use crate::{Real, Result};
+use crate::{Outcome, Real, Result};
 
 /// As many paths as one kernel call takes.
 pub(super) struct Tile<T> {
-    /// The states, then the observables.
+    /// As the [`Layout`] says.
     pub values: Vec<Row<T>>,
     pub parameters: Vec<Row<T>>,
     pub noise: NoiseWindow<T>,
+}
+
+impl<T: Real> Tile<T> {
+    pub fn blank(&self) -> Self {
+        Self { values: self.values.clone(), parameters: self.parameters.clone(), noise: NoiseWindow::default() }
+    }
 }
 
 pub(crate) struct Block<T> {
@@ -24,7 +34,12 @@ pub(crate) struct Block<T> {
     /// Each row's number within its group, which chooses its noise.
     pub(super) paths: Vec<u64>,
     pub(super) tiles: Vec<Tile<T>>,
-    pub(super) states: usize,
+    pub(super) layout: Layout,
+    /// Where the stragglers of an adaptive run are gathered.
+    pub(super) packed: Option<Tile<T>>,
+    /// An opaque field's paths, and the first slots of their walkers.
+    pub(super) batch: Option<Batch<ArcArray2<T>>>,
+    pub(super) walked: [Vec<f64>; 4],
     pub(super) workspace: Workspace<T>,
     pub(super) draws: Vec<Row<T>>,
     pub(super) ticks: Vec<Tick>,
@@ -40,7 +55,10 @@ impl<T> Default for Block<T> {
             step: 0,
             paths: Vec::new(),
             tiles: Vec::new(),
-            states: 0,
+            layout: Layout::default(),
+            packed: None,
+            batch: None,
+            walked: Default::default(),
             workspace: Workspace::default(),
             draws: Vec::new(),
             ticks: Vec::new(),
@@ -63,7 +81,7 @@ impl<T: Real> Block<T> {
     }
 
     /// Takes on these rows, with what the caller gave for them.
-    pub(super) fn load(&mut self, plan: &Plan<T>, rows: Range<u64>) {
+    pub(super) fn load(&mut self, plan: &Plan<T>, layout: Layout, rows: Range<u64>) {
         self.paths.clear();
         let mut row = rows.start;
         while row < rows.end {
@@ -73,7 +91,7 @@ impl<T: Real> Block<T> {
             row += count;
         }
         self.tiles.resize_with(self.paths.len().div_ceil(TILE), || Tile {
-            values: vec![Row::default(); plan.quantities()],
+            values: vec![Row::default(); layout.observables + plan.quantities() - layout.states],
             parameters: vec![Row::default(); plan.varied.len()],
             noise: NoiseWindow::default(),
         });
@@ -81,17 +99,17 @@ impl<T: Real> Block<T> {
             tile.noise.clear();
             let first_row = rows.start + (index * TILE) as u64;
             for (row, varied) in tile.parameters.iter_mut().zip(&plan.varied) {
-                fill(row, paths.len(), |lane| T::narrow(varied.at(first_row + lane as u64)));
+                fill(row, paths.len(), |lane| T::narrow(varied.at(plan.source_row(first_row + lane as u64))));
             }
             if let Some((values, states)) = &plan.start {
                 for (column, &state) in values.columns().into_iter().zip(states) {
                     fill(&mut tile.values[state], paths.len(), |lane| {
-                        column[(paths[lane] as usize).min(column.len() - 1)]
+                        column[(plan.source_row(paths[lane]) as usize).min(column.len() - 1)]
                     });
                 }
             }
         }
-        (self.rows, self.step, self.states) = (rows, 0, plan.states());
+        (self.rows, self.step, self.layout, self.batch) = (rows, 0, layout, None);
     }
 
     /// Records that the block has reached this step.
@@ -103,22 +121,46 @@ impl<T: Real> Block<T> {
 
     /// One state or observable, for each path in turn, in slices.
     pub fn quantity(&self, index: usize) -> impl Iterator<Item = &[T]> {
-        self.tiles.iter().zip(self.paths.chunks(TILE)).map(move |(tile, paths)| &tile.values[index][..paths.len()])
+        self.row(self.layout.row_of(index))
+    }
+
+    fn row(&self, row: usize) -> impl Iterator<Item = &[T]> {
+        self.tiles.iter().zip(self.paths.chunks(TILE)).map(move |(tile, paths)| &tile.values[row][..paths.len()])
+    }
+
+    /// One of the first slots of each path's walker, or nothing if the steps are fixed.
+    pub fn walker_slot(&self, slot: usize) -> Vec<f64> {
+        let is_compiled = self.layout.observables > self.layout.walker;
+        if is_compiled {
+            self.row(self.layout.walker + slot).flatten().map(|value| value.widen()).collect()
+        } else {
+            self.walked[slot].clone()
+        }
+    }
+
+    /// How each path has ended, leaving aside values that are not finite. Empty if none can end early.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let walked = self.walker_slot(slot::OUTCOME);
+        if !(walked.is_empty() && self.layout.can_stop()) {
+            return walked.into_iter().map(Outcome::from_number).collect();
+        }
+        let times = self.row(self.layout.states + TIME_ROW).flatten();
+        times.map(|time| if time.is_finite() { Outcome::Stopped } else { Outcome::Finished }).collect()
     }
 
     /// Writes some of the quantities into `out`, path by path.
     pub fn copy_out(&self, quantities: Range<usize>, out: &mut [T]) {
         let width = quantities.len();
         for (tile, out) in self.tiles.iter().zip(out.chunks_mut(TILE * width.max(1))) {
-            for (column, row) in tile.values[quantities.clone()].iter().enumerate() {
+            for (column, row) in tile.values[self.layout.row_of(quantities.start)..][..width].iter().enumerate() {
                 out[column..].iter_mut().step_by(width).zip(row.iter()).for_each(|(cell, &value)| *cell = value);
             }
         }
     }
 
     pub fn states(&self) -> Array2<T> {
-        let mut states = Array2::zeros((self.len(), self.states));
-        states.as_slice_mut().into_iter().for_each(|out| self.copy_out(0..self.states, out));
+        let mut states = Array2::zeros((self.len(), self.layout.states));
+        states.as_slice_mut().into_iter().for_each(|out| self.copy_out(0..self.layout.states, out));
         states
     }
 
@@ -132,25 +174,30 @@ impl<T: Real> Block<T> {
 
     /// For a time that is not saved, at which only the states can fail.
     pub fn forget_observables(&mut self) {
-        self.tiles.iter_mut().for_each(|tile| tile.values[self.states..].fill(Row::default()));
+        self.tiles.iter_mut().for_each(|tile| tile.values[self.layout.observables..].fill(Row::default()));
     }
 
     /// Calls `on_failure` with the position of each path that has a value that is not finite, and makes that value
     /// the one standard NaN. If it is a state, so are all the path's values.
     pub fn mark_failures(&mut self, mut on_failure: impl FnMut(usize)) {
+        let layout = self.layout;
         for (index, (tile, paths)) in self.tiles.iter_mut().zip(self.paths.chunks(TILE)).enumerate() {
-            if tile
-                .values
-                .iter()
-                .all(|row| row[..paths.len()].iter().fold(true, |all, &x| all & (x * T::zero()).is_zero()))
-            {
+            // A path that has not stopped has no stopping time, and that is no failure.
+            let end = tile.values.len() - usize::from(layout.can_stop());
+            let rows = || (0..layout.states).chain(layout.observables..end);
+            let is_finite =
+                |row: &Row<T>| row[..paths.len()].iter().fold(true, |all, &x| all & (x * T::zero()).is_zero());
+            if rows().all(|row| is_finite(&tile.values[row])) {
                 continue;
             }
             for lane in 0..paths.len() {
-                let Some(first) = tile.values.iter().position(|row| !row[lane].is_finite()) else { continue };
+                let Some(first) = rows().find(|&row| !tile.values[row][lane].is_finite()) else { continue };
                 on_failure(index * TILE + lane);
-                let spoiled = tile.values.iter_mut().filter(|row| first < self.states || !row[lane].is_finite());
-                spoiled.for_each(|row| row[lane] = T::nan());
+                for row in rows() {
+                    if first < layout.states || !tile.values[row][lane].is_finite() {
+                        tile.values[row][lane] = T::nan();
+                    }
+                }
             }
         }
     }

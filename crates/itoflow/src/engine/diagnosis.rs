@@ -4,8 +4,9 @@ use itoflow_graph::{Binary, Graph, Input, Node, Op, Unary};
 use itoflow_kernel::{Program, Row};
 
 use super::{Block, Engine, instant};
+use crate::method::adaptive::{max_adaptive_steps, slot};
 use crate::plan::Plan;
-use crate::{Failure, Precision, Real, Result, readable};
+use crate::{Failure, Outcome, Precision, Real, Result, readable};
 
 /// An operation that gave a value that is not finite from operands that were.
 struct Culprit {
@@ -20,7 +21,7 @@ fn first_lanes<T: Real>(rows: &[Row<T>]) -> Vec<f64> {
 }
 
 fn is_finite<T: Real>(block: &Block<T>) -> bool {
-    block.tiles[0].values[..block.states].iter().all(|row| row[0].is_finite())
+    block.tiles[0].values[..block.layout.states].iter().all(|row| row[0].is_finite())
 }
 
 impl<T: Real> Engine<T> {
@@ -28,24 +29,36 @@ impl<T: Real> Engine<T> {
     pub fn explain(&self, plan: &Plan<T>, row: u64, noticed: u64) -> Result<Failure> {
         let mut block = Block::default();
         self.start(plan, &mut block, row..row + 1)?;
-        let (program, tick, draws, when) = if !is_finite(&block) {
-            let when = "at its start".to_string();
-            (Some(&self.kernels.start.program), instant(plan.grid.time(0)), first_lanes(&block.draws), when)
+        let (kernels, layout) = (&*self.kernels, block.layout);
+        let step = kernels.step.as_ref().map(|(program, tried)| (program, &tried[..]));
+        let starts_well = is_finite(&block);
+        if starts_well && plan.adaptive.is_some() {
+            self.advance(plan, &mut block, noticed)?;
+        }
+        let outcome =
+            block.outcomes().first().copied().filter(|outcome| outcome.is_failure()).unwrap_or(Outcome::NotFinite);
+        let (program, tick, draws, when) = if !starts_well {
+            let (program, when) = (&kernels.start.program, "at its start".to_string());
+            (
+                Some((program, &program.next_states()[..layout.states])),
+                instant(plan.grid.time(0)),
+                first_lanes(&block.draws),
+                when,
+            )
+        } else if !is_finite(&block) {
+            let time = plan.grid.time(0) + plan.grid.tick(0).step.signum() * block.walker_slot(slot::ELAPSED)[0];
+            (step, instant(time), Vec::new(), format!("at t = {}", readable(time, 10)))
         } else if self.replay_to_failing_step(plan, &mut block, noticed)? {
-            let (tick, normals) = (plan.grid.tick(block.step), self.kernels.normals.as_ref());
+            let (tick, normals) = (plan.grid.tick(block.step), kernels.normals.as_ref());
             let (_, draws) = block.tiles[0].noise.from(block.step, normals, plan, &block.paths, &mut block.workspace);
             let when = format!("in the step from t = {} to {}", readable(tick.time, 10), readable(tick.next_time, 10));
-            (self.kernels.step.as_ref(), tick, first_lanes(draws), when)
+            (step, tick, first_lanes(draws), when)
         } else {
-            let time = plan.grid.time(noticed);
-            (
-                self.kernels.observe.as_ref(),
-                instant(time),
-                Vec::new(),
-                format!("in an observable at t = {}", readable(time, 10)),
-            )
+            let (time, program) =
+                (plan.grid.time(noticed), kernels.observe.as_ref().map(|program| (program, program.outputs())));
+            (program, instant(time), Vec::new(), format!("in an observable at t = {}", readable(time, 10)))
         };
-        let states = first_lanes(&block.tiles[0].values[..block.states]);
+        let states = first_lanes(&block.tiles[0].values[..layout.observables]);
         let columns = first_lanes(&block.tiles[0].parameters);
         let input = |input| match input {
             Input::Parameter(index) => self.parameters[index as usize],
@@ -54,9 +67,19 @@ impl<T: Real> Engine<T> {
             Input::Noise(index) => draws[index as usize],
             _ => tick.input(input).unwrap_or(f64::NAN),
         };
-        let culprit = program.and_then(|program| find_culprit(program, input));
+        let culprit = program
+            .filter(|_| outcome == Outcome::NotFinite)
+            .and_then(|(program, roots)| find_culprit(program, roots, input));
         let (cause, help) = match &culprit {
             Some(culprit) => culprit.describe(T::PRECISION),
+            None if outcome == Outcome::BlewUp => (
+                "its steps shrank to nothing".into(),
+                "the solution blows up here, or the equations are singular; end the run before this time",
+            ),
+            None if outcome == Outcome::Stiff => {
+                let (size, limit) = (readable(block.walker_slot(slot::STEP)[0], 2), max_adaptive_steps(T::PRECISION));
+                (format!("its steps of {size} would pass the limit of {limit:e}"), STIFFNESS)
+            }
             None if plan.field.is_some() => {
                 ("the field's value was not finite".into(), "call the field on these states to see why")
             }
@@ -64,19 +87,33 @@ impl<T: Real> Engine<T> {
         };
 
         let mut message = format!("path {} failed {when}: {cause}", row % plan.paths);
-        let span = program.zip(culprit.as_ref()).and_then(|(program, culprit)| program.graph().origin(culprit.node));
+        let span =
+            program.zip(culprit.as_ref()).and_then(|((program, _), culprit)| program.graph().origin(culprit.node));
         if let (Some(span), Some(source)) = (span, &plan.model.equations().source) {
             message = span.annotate(source, &message);
         }
-        let known = plan.model.state_names().into_iter().zip(states).filter(|state| state.1.is_finite()).take(8);
-        let varied = plan.varied.iter().map(|varied| (varied.name.as_str(), varied.at(row)));
+        let last_states = &states[if layout.observables > layout.walker { layout.walker + slot::STATES } else { 0 }..];
+        let known = plan
+            .model
+            .state_names()
+            .into_iter()
+            .zip(last_states.iter().copied())
+            .filter(|state| state.1.is_finite())
+            .take(8);
+        let varied = plan.varied.iter().map(|varied| (varied.name.as_str(), varied.at(plan.source_row(row))));
         let values: Vec<_> =
             known.chain(varied).map(|(name, value)| format!("{name} = {}", readable(value, 6))).collect();
         if !values.is_empty() {
             message += &format!("\nnote: it had {}", values.join(", "));
         }
         message += &format!("\nhelp: {help}");
-        Ok(Failure { path: row, time: tick.next_time, operation: culprit.map(|culprit| culprit.name()), message })
+        Ok(Failure {
+            path: row,
+            outcome,
+            time: tick.next_time,
+            operation: culprit.map(|culprit| culprit.name()),
+            message,
+        })
     }
 
     /// Leaves the block just before the step that makes a state non-finite, or at `until` if there is none.
@@ -97,7 +134,7 @@ impl<T: Real> Engine<T> {
 }
 
 /// Follows values that are not finite back from the program's results to where they arose.
-fn find_culprit<T: Real>(program: &Program<T>, input: impl Fn(Input) -> f64) -> Option<Culprit> {
+fn find_culprit<T: Real>(program: &Program<T>, roots: &[Node], input: impl Fn(Input) -> f64) -> Option<Culprit> {
     let graph: &Graph = program.graph();
     let values =
         graph.evaluate(
@@ -105,7 +142,7 @@ fn find_culprit<T: Real>(program: &Program<T>, input: impl Fn(Input) -> f64) -> 
             |node, value| if graph.dependence(node).is_uniform() { value } else { T::PRECISION.round(value) },
         );
     let is_bad = |node: &Node| !values[node.index()].is_finite();
-    let mut node = program.next_states().iter().chain(program.outputs()).copied().find(is_bad)?;
+    let mut node = roots.iter().copied().find(is_bad)?;
     loop {
         let op = graph.op(node);
         let source = match op {
@@ -126,6 +163,8 @@ fn find_culprit<T: Real>(program: &Program<T>, input: impl Fn(Input) -> f64) -> 
     }
 }
 
+const STIFFNESS: &str = "the equations are stiff or slide along a jump, or the span is very long; every method here is \
+                         explicit, so shorten the span, remove the fast part, or give fixed steps";
 const GROWTH: &str = "the solution may truly blow up; if it should not, take more steps";
 
 impl Culprit {

@@ -1,162 +1,180 @@
-//! Builds a model's three programs: its start, one step of a method, and its observables.
+//! Builds a model's programs: its start, one step of a method, and what is read off the paths.
 
-use itoflow_graph::{Binary, Equations, Graph, Input, Node, Op, Start, Unary};
+use itoflow_graph::{Dependence, Input, Node, Start};
 use itoflow_kernel::{DRAWS_PER_BLOCK, Program};
 
+use super::barriers::{PASSAGE_ROWS, Passage};
+use super::symbols::{Setting, Symbols};
 use super::{KernelKey, instant};
-use crate::method::{Algebra, Scale, Term};
-use crate::plan::{Binding, Plan};
-use crate::require;
-use crate::{Method, Real, Result};
+use crate::method::adaptive::{Course, Walker, slot};
+use crate::method::{Clock, Noise, Value};
+use crate::plan::Plan;
+use crate::{Outcome, Real, Result, require};
 
-/// The method algebra on graph nodes.
-struct Symbols<'a> {
-    equations: &'a Equations,
-    key: &'a KernelKey,
-    graph: Graph,
+/// A field can hide a pulse or a crossing between the stages of a long step. This many steps keep them close.
+const CAUTIOUS_STEPS: f64 = 64.0;
+
+/// Where a path's values lie among a tile's rows: its states, its passage if it can stop, its walker if it is adaptive,
+/// and then its observables. The programs carry all but the last.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Layout {
+    pub states: usize,
+    pub walker: usize,
+    pub observables: usize,
 }
 
-impl<'a> Symbols<'a> {
-    /// Also returns the states as the program receives them.
-    fn new(equations: &'a Equations, key: &'a KernelKey) -> (Self, Vec<Node>) {
-        let mut graph = Graph::default();
-        let states = (0..equations.states.len() as u32).map(|index| graph.input(Input::State(index))).collect();
-        (Self { equations, key, graph }, states)
+impl Layout {
+    pub(super) fn new(states: usize, can_stop: bool, key: &KernelKey) -> Self {
+        let walker = states + if can_stop { PASSAGE_ROWS } else { 0 };
+        let vectors = key.adaptive.filter(|_| key.is_compiled).map(|is_dense| key.method.walker_vectors(is_dense));
+        Self { states, walker, observables: walker + vectors.map_or(0, |vectors| slot::STATES + vectors * states) }
     }
 
-    /// Some of the model's expressions, at a fraction of the step and at these states.
-    fn evaluate(&mut self, roots: &[Node], when: f64, states: &[Node]) -> Vec<Node> {
-        let time = match when {
-            // The end of the last step must be the end of the run exactly, or `sqrt(1 - t)` could fail there.
-            1.0 => self.graph.input(Input::NextTime),
-            0.0 => self.graph.input(Input::Time),
-            _ => {
-                let (start, offset) = (self.graph.input(Input::Time), self.weight(when, Scale::Step));
-                self.graph.binary(Binary::Add, start, offset)
-            }
-        };
-        let bindings = &self.key.bindings;
-        self.graph.import(&self.equations.graph, roots, |graph, op| match op {
-            Op::Input(Input::Time) => Some(time),
-            Op::Input(Input::State(index)) => Some(states[index as usize]),
-            Op::Named(id, _) => match bindings.get(id as usize)? {
-                Binding::Fixed => Some(graph.input(Input::Parameter(id))),
-                Binding::Varied(column) => Some(graph.input(Input::PathParameter(*column))),
-                Binding::Derived => None,
-            },
-            _ => None,
-        })
+    /// The row of a state or an observable.
+    pub fn row_of(self, quantity: usize) -> usize {
+        if quantity < self.states { quantity } else { quantity - self.states + self.observables }
     }
 
-    fn weight(&mut self, coefficient: f64, scale: Scale) -> Node {
-        let graph = &mut self.graph;
-        let step = graph.input(if self.key.has_uniform_step {
-            Input::Parameter(self.key.bindings.len() as u32)
-        } else {
-            Input::Step
-        });
-        let scale = match scale {
-            Scale::Step => step,
-            Scale::RootStep => {
-                let size = graph.unary(Unary::Abs, step);
-                graph.unary(Unary::Sqrt, size)
-            }
-        };
-        let coefficient = graph.constant(coefficient);
-        graph.binary(Binary::Mul, coefficient, scale)
+    pub fn can_stop(self) -> bool {
+        self.walker > self.states
     }
+}
 
-    /// `node` as a factor that all paths share, times the rest. The host multiplies that factor by the step size, so
-    /// the kernel does not have to.
-    fn factor(&mut self, mut rest: Node) -> (Node, Node) {
-        let graph = &mut self.graph;
-        let mut factor = graph.constant(1.0);
-        loop {
-            let is_shared = |node| graph.dependence(node).is_uniform();
-            let (op, by, inner) = match graph.op(rest) {
-                _ if is_shared(rest) => return (graph.binary(Binary::Mul, factor, rest), graph.constant(1.0)),
-                Op::Binary(Binary::Mul, a, b) if is_shared(a) => (Binary::Mul, a, b),
-                Op::Binary(op @ (Binary::Mul | Binary::Div), a, b) if is_shared(b) => (op, b, a),
-                Op::Unary(Unary::Neg, a) => (Binary::Mul, graph.constant(-1.0), a),
-                _ => return (factor, rest),
-            };
-            graph.set_origin(graph.origin(rest));
-            (factor, rest) = (graph.binary(op, factor, by), inner);
-            graph.set_origin(None);
+/// The values of [`Layout`] as symbols.
+struct Path<'a> {
+    x: Value<'a>,
+    passage: Option<Passage<'a>>,
+    walker: Option<Walker<'a>>,
+}
+
+impl<'a> Path<'a> {
+    fn read(symbols: &'a Symbols, layout: Layout) -> Self {
+        let rows = |first, count| symbols.inputs(Input::State, first, count);
+        let scalars = (0..slot::STATES).map(|k| rows(layout.walker + k, 1));
+        let vectors = (layout.walker + slot::STATES..layout.observables)
+            .step_by(layout.states)
+            .map(|first| rows(first, layout.states));
+        Self {
+            x: rows(0, layout.states),
+            passage: layout.can_stop().then(|| Passage::unpack(std::array::from_fn(|k| rows(layout.states + k, 1)))),
+            walker: (layout.observables > layout.walker)
+                .then(|| Walker::unpack(&scalars.chain(vectors).collect::<Vec<_>>())),
         }
     }
 
-    fn combine_one(&mut self, x: Node, terms: &[(f64, Scale, Node)]) -> Node {
-        let mut parts = Vec::new();
-        for &(coefficient, scale, node) in terms {
-            if self.graph.as_constant(node) != Some(0.0) {
-                let (factor, rest) = self.factor(node);
-                let unit = self.weight(1.0, scale);
-                parts.push((coefficient, self.graph.binary(Binary::Mul, unit, factor), rest));
-            }
+    fn rows(&self, symbols: &Symbols) -> Vec<Node> {
+        let states = symbols.equations.states.len();
+        let passage = self.passage.iter().flat_map(Passage::pack).map(|value| (value, 1));
+        let walker = self
+            .walker
+            .iter()
+            .flat_map(Walker::pack)
+            .enumerate()
+            .map(|(k, value)| (value, if k < slot::STATES { 1 } else { states }));
+        [(self.x, states)]
+            .into_iter()
+            .chain(passage)
+            .chain(walker)
+            .flat_map(|(value, count)| symbols.nodes(value, count))
+            .collect()
+    }
+}
+
+impl Symbols<'_> {
+    fn course<T: Real>(&self) -> Course<'_> {
+        let is_timed = |&drift: &Node| self.derived.graph.dependence(drift).includes(Dependence::TIME);
+        let is_cautious = !self.equations.barriers.is_empty() || self.derived.drifts.iter().any(is_timed);
+        Course {
+            method: self.key.method,
+            precision: T::PRECISION,
+            from: self.setting(Setting::From),
+            to: self.setting(Setting::To),
+            tolerance: self.setting(Setting::Tolerance),
+            fewest_steps: if is_cautious { CAUTIOUS_STEPS } else { 4.0 },
+            is_dense: self.key.adaptive == Some(true),
         }
-        let Some((&(first, common, rest), others)) = parts.split_first() else { return x };
-        let graph = &mut self.graph;
-        let times = |graph: &mut Graph, coefficient: f64, node| {
-            let coefficient = graph.constant(coefficient);
-            graph.binary(Binary::Mul, coefficient, node)
-        };
-        if others.iter().all(|part| part.1 == common) {
-            let sum = others.iter().fold(rest, |sum, &(coefficient, _, rest)| {
-                let ratio = graph.constant(coefficient / first);
-                graph.add(Op::MulAdd(ratio, rest, sum))
-            });
-            let weight = times(graph, first, common);
-            return graph.add(Op::MulAdd(weight, sum, x));
+    }
+
+    /// An ODE's time and states at a fraction of the step in which it crossed.
+    fn within_crossing<'a, T: Real>(
+        &'a self,
+        path: &Path<'a>,
+        passage: &Passage<'a>,
+        fraction: Value<'a>,
+    ) -> (Value<'a>, Value<'a>) {
+        let (start, step) = (passage.start, fraction * passage.step);
+        match &path.walker {
+            Some(walker) => (self.course::<T>().time(start + step), walker.within_last_step(fraction)),
+            None => (start + step, self.key.method.step(Clock { start, step, end: start + step }, path.x, None)),
         }
-        let weight = times(graph, first, common);
-        let sum = others.iter().fold(graph.binary(Binary::Mul, weight, rest), |sum, &(coefficient, unit, rest)| {
-            let weight = times(graph, coefficient, unit);
-            graph.add(Op::MulAdd(weight, rest, sum))
-        });
-        graph.binary(Binary::Add, x, sum)
     }
 }
 
-impl Algebra for Symbols<'_> {
-    type Vector = Vec<Node>;
-
-    fn drift(&mut self, when: f64, x: &Vec<Node>) -> Result<Vec<Node>> {
-        Ok(self.evaluate(&self.equations.states.iter().map(|state| state.drift).collect::<Vec<_>>(), when, x))
-    }
-
-    fn diffusion(&mut self, when: f64, x: &Vec<Node>) -> Result<Vec<Node>> {
-        let states = &self.equations.states;
-        let mut noises =
-            self.evaluate(&states.iter().filter_map(|state| state.noise).collect::<Vec<_>>(), when, x).into_iter();
-        let zero = self.graph.constant(0.0);
-        Ok(states.iter().map(|state| state.noise.and_then(|_| noises.next()).unwrap_or(zero)).collect())
-    }
-
-    fn combine(&mut self, x: &Vec<Node>, terms: &[Term<Vec<Node>>]) -> Vec<Node> {
-        let component = |(index, &x): (usize, &Node)| {
-            self.combine_one(
-                x,
-                &terms.iter().map(|term| (term.coefficient, term.scale, term.vector[index])).collect::<Vec<_>>(),
-            )
-        };
-        x.iter().enumerate().map(component).collect()
-    }
+/// Also returns the nodes that hold what the step tried, which a diagnosis starts from. In an adaptive step, the time
+/// input is how far the paths are to get.
+pub(super) fn step<T: Real>(symbols: &Symbols, layout: Layout) -> Result<(Program<T>, Vec<Node>)> {
+    let (mut path, key, now) = (Path::read(symbols, layout), symbols.key, symbols.input(Input::Time));
+    let tried = if let Some(walker) = &path.walker {
+        let course = symbols.course::<T>();
+        let (mut walker, tried) = walker.attempt(course, now);
+        path.passage = path.passage.map(|passage| symbols.watch_walker(course, &mut walker, passage));
+        path.walker = Some(walker);
+        tried.to_vec()
+    } else {
+        let step = if key.has_uniform_step { symbols.setting(Setting::Step) } else { symbols.input(Input::Step) };
+        let (clock, noises) = (Clock { start: now, step, end: symbols.input(Input::NextTime) }, key.draws.noises);
+        let draws = |first| symbols.inputs(Input::Noise, first, noises);
+        let free = key.method.step(clock, path.x, (noises > 0).then(|| Noise { z: draws(0), area: draws(noises) }));
+        (path.x, path.passage) = symbols.meet_barriers(clock, path.x, free, path.passage);
+        vec![free]
+    };
+    let tried = tried.into_iter().flat_map(|value| symbols.nodes(value, layout.states)).collect();
+    Ok((symbols.compile(path.rows(symbols), Vec::new(), key.draws.per_step())?, tried))
 }
 
-pub(super) fn step<T: Real>(equations: &Equations, key: &KernelKey, method: Method) -> Result<Program<T>> {
-    let (mut symbols, states) = Symbols::new(equations, key);
-    let next = method.step(&mut symbols, &states, key.has_noise)?;
-    Ok(Program::new(symbols.graph, next, Vec::new(), equations.noises.len(), key.target)?)
+/// For an ODE: one halving of the bracket around each new crossing, and what ends the search.
+pub(super) fn locate<T: Real>(symbols: &Symbols, layout: Layout) -> Result<[Program<T>; 2]> {
+    let program = |is_last: bool| {
+        let mut path = Path::read(symbols, layout);
+        if let Some(passage) = path.passage {
+            let fraction = passage.low + passage.width * if is_last { 1.0 } else { 0.5 };
+            let (t, x) = symbols.within_crossing::<T>(&path, &passage, fraction);
+            path.passage =
+                Some(if is_last { passage.located(t, fraction) } else { passage.halved(symbols.has_crossed(t, x)) });
+            path.x = if is_last && path.walker.is_none() { passage.is_open().select(x, path.x) } else { path.x };
+        }
+        symbols.compile(path.rows(symbols), Vec::new(), 0)
+    };
+    Ok([program(false)?, program(true)?])
 }
 
-pub(super) fn observe<T: Real>(equations: &Equations, key: &KernelKey) -> Result<Program<T>> {
-    let (mut symbols, states) = Symbols::new(equations, key);
-    let outputs = symbols.evaluate(&equations.observables.iter().map(|o| o.value).collect::<Vec<_>>(), 0.0, &states);
-    Ok(Program::new(symbols.graph, states, outputs, 0, key.target)?)
+/// Brings an adaptive path's states, and its stopping time, to the elapsed time in the time input.
+pub(super) fn interpolate<T: Real>(symbols: &Symbols, layout: Layout) -> Result<Program<T>> {
+    let (mut path, mut elapsed, course) =
+        (Path::read(symbols, layout), symbols.input(Input::Time), symbols.course::<T>());
+    if let Some(walker) = &path.walker {
+        if let Some(passage) = &mut path.passage {
+            let has_stopped = walker.outcome.equals(Outcome::Stopped.number()) * passage.start.at_most(elapsed);
+            elapsed = has_stopped.select(passage.start, elapsed);
+            passage.time = has_stopped.select(course.time(elapsed), f64::INFINITY);
+        }
+        path.x = symbols.clamp_to_walls(course.time(elapsed), walker.at(elapsed));
+    }
+    symbols.compile(path.rows(symbols), Vec::new(), 0)
 }
 
-/// Its stream is `normals` rows of normals, then `uniforms` rows of uniforms. Both are whole blocks.
+pub(super) fn observe<T: Real>(symbols: &Symbols, layout: Layout) -> Result<Program<T>> {
+    let (path, observables) = (Path::read(symbols, layout), &symbols.equations.observables);
+    let values = symbols.evaluate(observables.iter().map(|each| Some(each.value)), symbols.input(Input::Time), path.x);
+    let mut outputs = symbols.nodes(values, observables.len());
+    if let Some((passage, last)) = path.passage.zip(outputs.last_mut()) {
+        *last = symbols.nodes(passage.time.less(f64::INFINITY).select(passage.time, f64::NAN), 1)[0];
+    }
+    symbols.compile(path.rows(symbols), outputs, 0)
+}
+
+/// Its stream is `normals` rows of normals, then `uniforms` rows of uniforms. Both are whole blocks. If there are
+/// walls, its output is 1 for a path that starts beyond one.
 pub(super) struct StartProgram<T: Real> {
     pub program: Program<T>,
     pub normals: usize,
@@ -165,8 +183,8 @@ pub(super) struct StartProgram<T: Real> {
     spreads: Vec<(usize, Node)>,
 }
 
-pub(super) fn start<T: Real>(equations: &Equations, key: &KernelKey) -> Result<StartProgram<T>> {
-    let (mut symbols, mut states) = Symbols::new(equations, key);
+pub(super) fn start<T: Real>(symbols: &Symbols, layout: Layout) -> Result<StartProgram<T>> {
+    let (equations, now) = (symbols.equations, symbols.input(Input::Time));
     // A state keeps its draw when the caller gives another state's start.
     let (mut normals, mut uniforms) = (0usize, 0usize);
     let draws = equations.states.iter().map(|state| {
@@ -179,25 +197,36 @@ pub(super) fn start<T: Real>(equations: &Equations, key: &KernelKey) -> Result<S
     });
     let draws: Vec<usize> = draws.collect();
     let [normals, uniforms] = [normals, uniforms].map(|count| count.next_multiple_of(DRAWS_PER_BLOCK));
-    let mut spreads = Vec::new();
-    for &index in equations.start_order.iter().filter(|&&index| !key.given_states[index]) {
+    let (mut path, mut spreads) = (Path::read(symbols, layout), Vec::new());
+    // The states' value is changed in place, since a copy for each would make this quadratic.
+    let x = path.x;
+    for &index in equations.start_order.iter().filter(|&&index| !symbols.key.given_states[index]) {
         let Some(start) = equations.states[index].start else { continue };
-        let arguments = symbols.evaluate(&start.arguments(), 0.0, &states);
-        let graph = &mut symbols.graph;
-        let (spread, row) = match start {
-            Start::Value(_) => {
-                states[index] = arguments[0];
-                continue;
-            }
-            Start::Normal { .. } => (arguments[1], draws[index]),
-            Start::Uniform { .. } => (graph.binary(Binary::Sub, arguments[1], arguments[0]), normals + draws[index]),
+        let arguments = symbols.evaluate(start.arguments().into_iter().map(Some), now, x);
+        let [first, second] = [0, 1].map(|k| symbols.component(arguments, k));
+        let random = match start {
+            Start::Value(_) => None,
+            Start::Normal { .. } => Some((second, draws[index])),
+            Start::Uniform { .. } => Some((second - first, normals + draws[index])),
         };
-        let draw = graph.input(Input::Noise(row as u32));
-        states[index] = graph.add(Op::MulAdd(spread, draw, arguments[0]));
-        spreads.push((index, spread));
+        spreads.extend(random.map(|(spread, _)| (index, symbols.nodes(spread, 1)[0])));
+        let value =
+            random.map_or(first, |(spread, row)| first.plus([(1.0, spread, symbols.input(Input::Noise(row as u32)))]));
+        symbols.replace_component(x, index, value);
     }
-    let program = Program::new(symbols.graph, states, Vec::new(), normals + uniforms, key.target)?;
-    Ok(StartProgram { program, normals, uniforms, spreads })
+    path.passage = path.passage.map(|_| Passage::start(now, symbols.has_crossed(now, x)));
+    path.walker = path.walker.map(|_| {
+        let mut walker = Walker::start(symbols.course::<T>(), x);
+        path.passage.iter().for_each(|passage| walker.outcome = passage.has_ended() * Outcome::Stopped.number());
+        walker
+    });
+    let outside = symbols.is_beyond_a_wall(now, x).map_or(Vec::new(), |outside| symbols.nodes(outside, 1));
+    Ok(StartProgram {
+        program: symbols.compile(path.rows(symbols), outside, normals + uniforms)?,
+        normals,
+        uniforms,
+        spreads,
+    })
 }
 
 impl<T: Real> StartProgram<T> {

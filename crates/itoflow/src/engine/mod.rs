@@ -1,20 +1,27 @@
 //! Moves a [`Block`] of paths through time, by a compiled kernel or by calling a field.
 
+mod barriers;
 mod block;
 mod diagnosis;
 mod graphs;
+mod lanes;
 mod noise;
 mod opaque;
+mod symbols;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use itoflow_kernel::{Call, Distribution, Program, Random, Streams, TILE, Target, Tick};
+use itoflow_graph::{Derived, Node};
+use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick};
 
+use self::barriers::{TIME_ROW, WIDTH_ROW};
 pub(crate) use self::block::Block;
-use self::graphs::StartProgram;
+use self::graphs::{Layout, StartProgram};
+pub(crate) use self::noise::Draws;
+use self::symbols::Symbols;
 use crate::plan::{Binding, Plan};
-use crate::{Method, Real, Result, Stream};
+use crate::{Error, Method, Real, Result, Stream};
 
 /// All that a model's kernels depend on, besides the float type.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,16 +29,25 @@ pub(crate) struct KernelKey {
     target: Target,
     bindings: Vec<Binding>,
     given_states: Vec<bool>,
-    /// `None` if a field does the stepping.
-    method: Option<Method>,
-    /// If so, the step size is the parameter after the model's own.
+    method: Method,
+    /// If not, a field does the stepping.
+    is_compiled: bool,
+    /// For adaptive steps, whether they keep their dense output.
+    adaptive: Option<bool>,
     has_uniform_step: bool,
-    has_noise: bool,
+    draws: Draws,
 }
 
 struct Kernels<T: Real> {
+    layout: Layout,
+    derived: Derived,
     start: StartProgram<T>,
-    step: Option<Program<T>>,
+    /// With the nodes that hold what a step tried.
+    step: Option<(Program<T>, Vec<Node>)>,
+    /// For an ODE that can stop.
+    locate: Option<[Program<T>; 2]>,
+    /// For adaptive steps.
+    interpolate: Option<Program<T>>,
     observe: Option<Program<T>>,
     normals: Option<Random<T>>,
     uniforms: Option<Random<T>>,
@@ -40,14 +56,25 @@ struct Kernels<T: Real> {
 impl<T: Real> Kernels<T> {
     fn new(plan: &Plan<T>, key: &KernelKey) -> Result<Self> {
         let equations = plan.model.equations();
-        let start = graphs::start(equations, key)?;
+        let (derived, layout) =
+            (equations.derive(key.method.calculus())?, Layout::new(plan.states(), equations.can_stop(), key));
+        let symbols = || Symbols::new(equations, &derived, key);
+        let start = graphs::start(&symbols(), layout)?;
         let generator = |needed: bool, distribution| needed.then(|| Random::new(distribution, key.target)).transpose();
         Ok(Self {
-            step: key.method.map(|method| graphs::step(equations, key, method)).transpose()?,
-            observe: (!equations.observables.is_empty()).then(|| graphs::observe(equations, key)).transpose()?,
-            normals: generator(key.has_noise || start.normals > 0, Distribution::Normal)?,
+            step: key.is_compiled.then(|| graphs::step(&symbols(), layout)).transpose()?,
+            locate: (layout.can_stop() && key.draws.noises == 0)
+                .then(|| graphs::locate(&symbols(), layout))
+                .transpose()?,
+            interpolate: (key.is_compiled && key.adaptive.is_some())
+                .then(|| graphs::interpolate(&symbols(), layout))
+                .transpose()?,
+            observe: (!equations.observables.is_empty()).then(|| graphs::observe(&symbols(), layout)).transpose()?,
+            normals: generator(key.draws.noises > 0 || start.normals > 0, Distribution::Normal)?,
             uniforms: generator(start.uniforms > 0, Distribution::Uniform)?,
             start,
+            layout,
+            derived,
         })
     }
 }
@@ -58,6 +85,8 @@ pub(crate) struct Engine<T: Real> {
     parameters: Vec<f64>,
     start_constants: Vec<T>,
     step_constants: Vec<T>,
+    locate_constants: [Vec<T>; 2],
+    interpolate_constants: Vec<T>,
     observe_constants: Vec<T>,
 }
 
@@ -71,27 +100,42 @@ impl<T: Real> Engine<T> {
             target: Target::new(plan.backend, plan.rows()),
             bindings: plan.bindings.clone(),
             given_states: plan.given_states(),
-            method: plan.field.is_none().then_some(plan.method),
-            has_uniform_step: plan.grid.uniform_step().is_some(),
-            has_noise: plan.noises > 0,
+            method: plan.method,
+            is_compiled: plan.field.is_none(),
+            adaptive: plan.adaptive.map(|adaptive| adaptive.is_dense),
+            has_uniform_step: plan.grid.uniform_step().is_some() && plan.adaptive.is_none(),
+            draws: plan.draws,
         };
         let kernels = plan.model.kernels(&key, || Kernels::new(plan, &key))?;
-        let parameters: Vec<f64> = plan.parameters.iter().copied().chain(plan.grid.uniform_step()).collect();
+        let (step, tolerance) = (plan.grid.uniform_step(), plan.adaptive.map(|adaptive| adaptive.tolerance));
+        // In the order of `Setting`.
+        let settings =
+            [step.unwrap_or(0.0), plan.grid.time(0), plan.grid.time(plan.grid.steps()), tolerance.unwrap_or(0.0)];
+        let parameters = [&plan.parameters[..], &settings].concat();
         kernels.start.check_spreads(plan, &parameters)?;
         let constants =
             |program: Option<&Program<T>>| program.map_or(Ok(Vec::new()), |program| program.constants(&parameters));
         Ok(Self {
             start_constants: constants(Some(&kernels.start.program))?,
-            step_constants: constants(kernels.step.as_ref())?,
+            step_constants: constants(kernels.step.as_ref().map(|step| &step.0))?,
+            locate_constants: [
+                constants(kernels.locate.as_ref().map(|both| &both[0]))?,
+                constants(kernels.locate.as_ref().map(|both| &both[1]))?,
+            ],
+            interpolate_constants: constants(kernels.interpolate.as_ref())?,
             observe_constants: constants(kernels.observe.as_ref())?,
             kernels,
             parameters,
         })
     }
 
+    pub fn derived(&self) -> &Derived {
+        &self.kernels.derived
+    }
+
     /// Puts these rows of the plan into `block`, at their start.
     pub fn start(&self, plan: &Plan<T>, block: &mut Block<T>, rows: Range<u64>) -> Result<()> {
-        block.load(plan, rows);
+        block.load(plan, self.kernels.layout, rows);
         let StartProgram { program, normals, uniforms, .. } = &self.kernels.start;
         program.per_step(&self.parameters, &[instant(plan.grid.time(0))], &mut block.instant_table);
         block.draws.resize(normals + uniforms, Default::default());
@@ -105,16 +149,24 @@ impl<T: Real> Engine<T> {
                     random.fill(&Streams::new(plan.seed, stream.0, paths), 0, rows, &mut block.workspace);
                 }
             }
+            let mut is_outside = [Row::default()];
             let call = Call {
                 lanes: paths.len(),
+                outputs: &mut is_outside,
                 constants: &self.start_constants,
                 per_step: &block.instant_table,
                 columns: &tile.parameters,
                 states: &mut tile.values,
                 stream: &block.draws,
-                ..Call::default()
+                iterations: 1,
             };
             program.run(call, &mut block.workspace)?;
+            if let Some((path, _)) = paths.iter().zip(is_outside[0].iter()).find(|lane| !lane.1.is_zero()) {
+                return Err(Error::input(
+                    format!("path {path} starts on the wrong side of a wall"),
+                    "start on the side that `reflect` allows",
+                ));
+            }
         }
         Ok(())
     }
@@ -122,7 +174,20 @@ impl<T: Real> Engine<T> {
     /// Takes steps until `until` of them have been taken in all.
     pub fn advance(&self, plan: &Plan<T>, block: &mut Block<T>, until: u64) -> Result<()> {
         match (&self.kernels.step, plan.field) {
-            (Some(program), _) => self.advance_compiled(program, plan, block, until),
+            _ if until == block.step => Ok(()),
+            (Some((program, _)), _) if plan.adaptive.is_some() => {
+                self.walk(program, plan, block, plan.elapsed(until))?;
+                self.locate_crossings(block)?;
+                let mut interpolate = self.kernels.interpolate.iter();
+                interpolate.try_for_each(|program| {
+                    self.run_at(program, &self.interpolate_constants, block, plan.elapsed(until))
+                })?;
+                block.count_steps(plan, until)
+            }
+            (Some((program, _)), _) => {
+                self.advance_compiled(program, plan, block, until)?;
+                self.locate_crossings(block)
+            }
             (None, field) => {
                 field.map_or(Ok(()), |field| opaque::advance(field, self.kernels.normals.as_ref(), plan, block, until))
             }
@@ -143,7 +208,10 @@ impl<T: Real> Engine<T> {
                 block.step_table_start = Some(first);
             }
             for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
-                let mut step = block.step;
+                let stop_times =
+                    block.layout.can_stop().then(|| &tile.values[block.layout.states + TIME_ROW][..paths.len()]);
+                let has_ended = stop_times.is_some_and(|times| times.iter().all(|time| time.is_finite()));
+                let mut step = if has_ended { end } else { block.step };
                 while step < end {
                     let (steps, stream) =
                         tile.noise.from(step, self.kernels.normals.as_ref(), plan, paths, &mut block.workspace);
@@ -168,13 +236,39 @@ impl<T: Real> Engine<T> {
         Ok(())
     }
 
+    fn locate_crossings(&self, block: &mut Block<T>) -> Result<()> {
+        let Some(programs) = &self.kernels.locate else { return Ok(()) };
+        for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
+            if tile.values[block.layout.states + WIDTH_ROW][..paths.len()].iter().any(|width| !width.is_zero()) {
+                for ((program, constants), iterations) in
+                    programs.iter().zip(&self.locate_constants).zip([T::PRECISION.bisections(), 1])
+                {
+                    let call = Call {
+                        iterations,
+                        lanes: paths.len(),
+                        constants,
+                        columns: &tile.parameters,
+                        states: &mut tile.values,
+                        ..Call::default()
+                    };
+                    program.run(call, &mut block.workspace)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Brings the block's observables up to date with its states.
-    pub fn observe(&self, plan: &Plan<T>, block: &mut Block<T>, time: f64) -> Result<()> {
-        let Some(program) = &self.kernels.observe else { return Ok(()) };
+    pub fn observe(&self, block: &mut Block<T>, time: f64) -> Result<()> {
+        self.kernels.observe.iter().try_for_each(|program| self.run_at(program, &self.observe_constants, block, time))
+    }
+
+    /// Runs a program once on each tile. Its outputs are the observables.
+    fn run_at(&self, program: &Program<T>, constants: &[T], block: &mut Block<T>, time: f64) -> Result<()> {
         program.per_step(&self.parameters, &[instant(time)], &mut block.instant_table);
         for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
-            let (states, outputs) = tile.values.split_at_mut(plan.states());
-            let (constants, per_step) = (&self.observe_constants, &block.instant_table);
+            let ((states, outputs), per_step) =
+                (tile.values.split_at_mut(block.layout.observables), &block.instant_table);
             let call = Call {
                 lanes: paths.len(),
                 constants,

@@ -1,7 +1,8 @@
 //! Which random numbers belong to which step.
 //!
 //! With `m` noises, step `k` takes normals `k m` to `k m + m - 1` of its path's stream, so no draw is wasted. They are
-//! made a few steps ahead, into a window that stays in the first-level cache.
+//! made a few steps ahead, into a window that stays in the first-level cache. Whatever else a step needs comes from
+//! other streams, so all methods follow the same Brownian path, with or without barriers.
 
 use std::ops::Range;
 
@@ -12,21 +13,51 @@ use crate::{Real, Stream};
 
 const WINDOW_BYTES: usize = 16 << 10;
 
-pub(super) struct NoiseWindow<T> {
+/// The normals of one step, in order: the increments, the areas if the method wants them, and two for each barrier.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Draws {
+    pub noises: usize,
+    pub has_areas: bool,
+    pub barriers: usize,
+}
+
+impl Draws {
+    pub fn for_method(self) -> usize {
+        self.noises * (1 + usize::from(self.has_areas))
+    }
+
+    pub fn per_step(self) -> usize {
+        self.for_method() + 2 * self.barriers
+    }
+}
+
+/// Some consecutive normals of one stream.
+struct Source<T> {
     rows: Vec<Row<T>>,
-    steps: Range<u64>,
     streams: Option<Streams<T>>,
+    /// How many rows come before the first that was asked for.
+    skipped: usize,
+}
+
+pub(super) struct NoiseWindow<T> {
+    /// The increments, the areas and the barriers' draws.
+    sources: [Source<T>; 3],
+    /// All of them step by step, unless the increments serve as they are.
+    composed: Vec<Row<T>>,
+    steps: Range<u64>,
 }
 
 impl<T> Default for NoiseWindow<T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), steps: 0..0, streams: None }
+        let sources = std::array::from_fn(|_| Source { rows: Vec::new(), streams: None, skipped: 0 });
+        Self { sources, composed: Vec::new(), steps: 0..0 }
     }
 }
 
 impl<T: Real> NoiseWindow<T> {
     pub fn clear(&mut self) {
-        (self.steps, self.streams) = (0..0, None);
+        self.steps = 0..0;
+        self.sources.iter_mut().for_each(|source| source.streams = None);
     }
 
     /// The standard normals of the steps from `step` on, and how many steps they are for (at least one).
@@ -38,18 +69,60 @@ impl<T: Real> NoiseWindow<T> {
         paths: &[u64],
         workspace: &mut Workspace<T>,
     ) -> (u64, &[Row<T>]) {
-        let Some(normals) = normals.filter(|_| plan.noises > 0) else { return (u64::MAX, &[]) };
-        let (noises, per_block) = (plan.noises as u64, DRAWS_PER_BLOCK as u64);
+        let (draws, parts) = (plan.draws, plan.refinement as usize);
+        let Some(normals) = normals.filter(|_| draws.noises > 0) else { return (u64::MAX, &[]) };
+        let is_plain = parts == 1 && draws.per_step() == draws.noises;
         if !self.steps.contains(&step) {
-            let fitting = (WINDOW_BYTES / size_of::<Row<T>>()) as u64 / noises;
-            let steps = if fitting >= per_block { fitting / per_block * per_block } else { fitting.max(1) };
-            self.steps = step..plan.grid.steps().min(step + steps);
-            let blocks = step * noises / per_block..(self.steps.end * noises).div_ceil(per_block);
-            self.rows.resize(((blocks.end - blocks.start) * per_block) as usize, Row::default());
-            let streams = self.streams.get_or_insert_with(|| Streams::new(plan.seed, Stream::BROWNIAN.0, paths));
-            normals.fill(streams, blocks.start as u32, &mut self.rows, workspace);
+            let fitting = WINDOW_BYTES / size_of::<Row<T>>() / (draws.per_step() * parts);
+            let steps =
+                if fitting >= DRAWS_PER_BLOCK { fitting / DRAWS_PER_BLOCK * DRAWS_PER_BLOCK } else { fitting.max(1) };
+            self.steps = step..plan.grid.steps().min(step + steps as u64);
+            let each = [draws.noises * parts, (draws.for_method() - draws.noises) * parts, 2 * draws.barriers];
+            let all = self.sources.iter_mut().zip([Stream::BROWNIAN, Stream::AREAS, Stream::BARRIERS]).zip(each);
+            for ((source, stream), each) in all.filter(|source| source.1 > 0) {
+                let [first, end] = [step, self.steps.end].map(|step| step * each as u64);
+                source.skipped = (first % DRAWS_PER_BLOCK as u64) as usize;
+                source.rows.resize(
+                    (source.skipped + (end - first) as usize).next_multiple_of(DRAWS_PER_BLOCK),
+                    Row::default(),
+                );
+                let streams = source.streams.get_or_insert_with(|| Streams::new(plan.seed, stream.0, paths));
+                normals.fill(streams, (first / DRAWS_PER_BLOCK as u64) as u32, &mut source.rows, workspace);
+            }
+            if !is_plain {
+                self.compose(draws, parts);
+            }
         }
-        let first_draw = self.steps.start * noises / per_block * per_block;
-        (self.steps.end - step, &self.rows[(step * noises - first_draw) as usize..])
+        let rows = if is_plain { &self.sources[0].rows[self.sources[0].skipped..] } else { &self.composed };
+        (self.steps.end - step, &rows[(step - self.steps.start) as usize * draws.per_step()..])
+    }
+
+    /// A step that is made of several equal parts gets the increment and the area of the path through those parts.
+    fn compose(&mut self, draws: Draws, parts: usize) {
+        let [increments, areas, others] = self.sources.each_ref().map(|source| &source.rows[source.skipped..]);
+        let add = |sum: &mut Row<T>, weight: f64, row: &Row<T>| {
+            sum.iter_mut().zip(row.iter()).for_each(|(sum, &z)| *sum += T::narrow(weight) * z)
+        };
+        let (noises, count, weight) = (draws.noises, parts as f64, (parts as f64).sqrt().recip());
+        self.composed.clear();
+        for step in 0..(self.steps.end - self.steps.start) as usize {
+            if parts == 1 {
+                self.composed.extend(&increments[step * noises..][..noises]);
+                self.composed.extend(areas.iter().skip(step * noises).take(draws.for_method() - noises));
+            } else {
+                let first = self.composed.len();
+                self.composed.resize(first + draws.for_method(), Row::default());
+                for (part, j) in (0..parts).flat_map(|part| (0..noises).map(move |j| (part, j))) {
+                    let fine = (step * parts + part) * noises + j;
+                    add(&mut self.composed[first + j], weight, &increments[fine]);
+                    if draws.has_areas {
+                        let (area, lead) = (&mut self.composed[first + noises + j], (count - 1.0) / 2.0 - part as f64);
+                        add(area, weight / count, &areas[fine]);
+                        add(area, weight / count * 12f64.sqrt() * lead, &increments[fine]);
+                    }
+                }
+            }
+            self.composed.extend(&others[step * 2 * draws.barriers..][..2 * draws.barriers]);
+        }
     }
 }

@@ -1,18 +1,18 @@
-//! The method algebra on batches of numbers, for a [`Field`].
+//! Moves a block by calling a [`Field`], with ndarray as the array library.
 
-use itoflow_kernel::{Random, TILE, Tick};
-use ndarray::{Array2, Axis};
+use std::cell::RefCell;
+
+use itoflow_kernel::{Random, TILE};
+use ndarray::{ArcArray2, Array2, ArrayView2, Axis, Zip};
 
 use super::Block;
-use crate::method::{Algebra, Scale, Term};
+use crate::arrays::{Arrays, Batch, Binary, Operand, Unary};
+use crate::method::adaptive::slot;
 use crate::plan::Plan;
 use crate::{Error, Field, Real, Result};
 
-struct Batches<'a, T: Real> {
-    field: &'a dyn Field<T>,
-    tick: Tick,
-    normals: Array2<T>,
-}
+/// A field, and the rows that are still moving if some are not.
+struct FieldArrays<'a, T: Real>(&'a dyn Field<T>, RefCell<Option<Vec<usize>>>);
 
 pub(super) fn advance<T: Real>(
     field: &dyn Field<T>,
@@ -21,54 +21,114 @@ pub(super) fn advance<T: Real>(
     block: &mut Block<T>,
     until: u64,
 ) -> Result<()> {
-    let mut x = block.states();
-    let mut batches = Batches { field, tick: Tick::default(), normals: Array2::zeros((block.len(), plan.noises)) };
+    let (arrays, noises) = (FieldArrays(field, RefCell::default()), plan.draws.noises);
+    let mut batch = block.batch.take().unwrap_or_else(|| Batch::new(block.states().into_shared()));
+    if plan.adaptive.is_some() {
+        batch.walk(&arrays, plan, until)?;
+        block.count_steps(plan, until)?;
+    }
     for step in block.step..until {
-        batches.tick = plan.grid.tick(step);
-        let tiles = block.tiles.iter_mut().zip(block.paths.chunks(TILE));
-        for ((tile, paths), mut normals) in tiles.zip(batches.normals.axis_chunks_iter_mut(Axis(0), TILE)) {
+        let mut normals = vec![Array2::zeros((block.len(), noises)); plan.draws.for_method() / noises.max(1)];
+        for (index, (tile, paths)) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)).enumerate() {
             let (_, rows) = tile.noise.from(step, random, plan, paths, &mut block.workspace);
-            for (mut column, row) in normals.columns_mut().into_iter().zip(rows) {
-                column.assign(&ndarray::aview1(&row[..paths.len()]));
+            for (mut column, row) in normals.iter_mut().flat_map(|normals| normals.columns_mut()).zip(rows) {
+                column
+                    .slice_mut(ndarray::s![index * TILE..index * TILE + paths.len()])
+                    .assign(&ndarray::aview1(&row[..paths.len()]));
             }
         }
-        x = plan.method.step(&mut batches, &x, plan.noises > 0)?;
+        batch.step(
+            &arrays,
+            plan.method,
+            plan.grid.tick(step),
+            normals.into_iter().map(Array2::into_shared).collect(),
+        )?;
         block.count_steps(plan, step + 1)?;
     }
-    block.set_states(x.view());
+    block.set_states(batch.x.view());
+    block.walked = [slot::ELAPSED, slot::STEP, slot::ATTEMPTS, slot::OUTCOME]
+        .map(|slot| batch.slot(&arrays, slot).unwrap_or_default());
+    block.batch = Some(batch);
     Ok(())
 }
 
-impl<T: Real> Batches<'_, T> {
-    fn time(&self, when: f64) -> f64 {
-        if when == 1.0 { self.tick.next_time } else { self.tick.time + when * self.tick.step }
-    }
+/// Applies `f` to operands that have been stretched to one shape.
+fn map<T: Real>(operands: [&Operand<ArcArray2<T>>; 3], f: impl Fn(T, T, T) -> T) -> ArcArray2<T> {
+    let arrays = operands.map(|operand| match operand {
+        Operand::Number(value) => ArcArray2::from_elem((1, 1), T::narrow(*value)),
+        Operand::Array(array) => array.clone(),
+    });
+    let shape = arrays.iter().fold((1, 1), |shape, array| (array.nrows().max(shape.0), array.ncols().max(shape.1)));
+    let [a, b, c]: [ArrayView2<T>; 3] =
+        arrays.each_ref().map(|array| array.broadcast(shape).expect("an axis has one entry or all"));
+    let mut out = Array2::zeros(shape);
+    Zip::from(&mut out).and(a).and(b).and(c).for_each(|out, &a, &b, &c| *out = f(a, b, c));
+    out.into_shared()
 }
 
-impl<T: Real> Algebra for Batches<'_, T> {
-    type Vector = Array2<T>;
+impl<T: Real> Arrays for FieldArrays<'_, T> {
+    type Array = ArcArray2<T>;
 
-    fn drift(&mut self, when: f64, x: &Array2<T>) -> Result<Array2<T>> {
-        let mut out = Array2::zeros(x.dim());
-        self.field.drift(self.time(when), x.view(), out.view_mut()).map_err(Error::Field)?;
-        Ok(out)
+    fn unary(&self, op: Unary, a: &Self::Array) -> Result<Self::Array> {
+        Ok(a.mapv(|a| T::narrow(op.apply(a.widen()))).into_shared())
     }
 
-    fn diffusion(&mut self, when: f64, x: &Array2<T>) -> Result<Array2<T>> {
-        let mut out = Array2::zeros(x.dim());
-        self.field.diffusion(self.time(when), x.view(), self.normals.view(), out.view_mut()).map_err(Error::Field)?;
-        Ok(out)
+    fn binary(&self, op: Binary, a: &Operand<Self::Array>, b: &Operand<Self::Array>) -> Result<Self::Array> {
+        Ok(map([a, b, b], |a, b, _| T::narrow(op.apply(a.widen(), b.widen()))))
     }
 
-    fn combine(&mut self, x: &Array2<T>, terms: &[Term<Array2<T>>]) -> Array2<T> {
-        let mut sum = Array2::zeros(x.dim());
-        for term in terms {
-            let scale = match term.scale {
-                Scale::Step => self.tick.step,
-                Scale::RootStep => self.tick.step.abs().sqrt(),
-            };
-            sum.scaled_add(T::narrow(term.coefficient * scale), term.vector);
+    fn select(
+        &self,
+        condition: &Self::Array,
+        then: &Operand<Self::Array>,
+        otherwise: &Operand<Self::Array>,
+    ) -> Result<Self::Array> {
+        Ok(map(
+            [&Operand::Array(condition.clone()), then, otherwise],
+            |condition, a, b| if condition.is_zero() { b } else { a },
+        ))
+    }
+
+    fn largest(&self, a: &Self::Array) -> Result<Self::Array> {
+        let largest = a.map_axis(Axis(1), |row| {
+            T::narrow(row.fold(f64::NEG_INFINITY, |most, x| Binary::Max.apply(most, x.widen())))
+        });
+        Ok(largest.insert_axis(Axis(1)).into_shared())
+    }
+
+    fn sum(&self, terms: &[(f64, Self::Array)]) -> Result<Self::Array> {
+        let mut sum = Array2::zeros(terms[0].1.dim());
+        terms.iter().for_each(|(weight, array)| sum.scaled_add(T::narrow(*weight), array));
+        Ok(sum.into_shared())
+    }
+
+    fn read(&self, a: &Self::Array) -> Result<Vec<f64>> {
+        Ok(a.iter().map(|value| value.widen()).collect())
+    }
+
+    fn focus(&self, flags: &[f64]) {
+        self.1.replace(flags.contains(&0.0).then(|| (0..flags.len()).filter(|&row| flags[row] != 0.0).collect()));
+    }
+
+    fn drift(&self, t: &Operand<Self::Array>, x: &Self::Array) -> Result<Self::Array> {
+        let mut out = Array2::zeros(x.dim());
+        if let (Some(rows), Operand::Array(times)) = (&*self.1.borrow(), t) {
+            let [times, x] = [times, x].map(|array| {
+                Array2::from_shape_fn((rows.len(), array.ncols()), |(k, j)| array[[rows[k], j]]).into_shared()
+            });
+            let some = FieldArrays(self.0, RefCell::default()).drift(&Operand::Array(times), &x)?;
+            rows.iter().zip(some.rows()).for_each(|(&row, slope)| out.row_mut(row).assign(&slope));
+            return Ok(out.into_shared());
         }
-        sum + x
+        let done = match t {
+            Operand::Number(t) => self.0.drift(*t, x.view(), out.view_mut()),
+            Operand::Array(times) => self.0.drift_at_times(&self.read(times)?, x.view(), out.view_mut()),
+        };
+        done.map(|()| out.into_shared()).map_err(Error::Field)
+    }
+
+    fn diffusion(&self, t: f64, x: &Self::Array, z: &Self::Array) -> Result<Self::Array> {
+        let mut out = Array2::zeros(x.dim());
+        self.0.diffusion(t, x.view(), z.view(), out.view_mut()).map(|()| out.into_shared()).map_err(Error::Field)
     }
 }

@@ -56,7 +56,7 @@ pub(crate) fn spread(count: usize, last: u64) -> impl Iterator<Item = u64> {
 
 /// A glimpse that is being filled in.
 pub(super) struct Recorder {
-    steps: Vec<u64>,
+    pub steps: Vec<u64>,
     /// The rows that are kept of each group.
     rows: Vec<Range<u64>>,
     glimpse: Mutex<Glimpse>,
@@ -75,6 +75,25 @@ impl Recorder {
         let fitting = MAX_VALUES / (steps.len() * groups.len() * quantities.len()).max(1);
         let paths = request.paths.min(plan.paths).min(fitting as u64).max(1);
         let rows = groups.iter().map(|&group| group as u64 * plan.paths).map(|first| first..first + paths).collect();
+        Self::of(label, plan, steps, groups, rows, quantities)
+    }
+
+    /// The states of single rows from all over the run, at the starts of some steps. Its groups are those rows.
+    pub fn probing<T: Real>(plan: &Plan<T>, (rows, steps): (usize, usize)) -> Self {
+        let (rows, steps) = (spread(rows, plan.rows() - 1), spread(steps, plan.grid.steps() - 1).collect());
+        let (groups, rows) = rows.map(|row| (row as usize, row..row + 1)).unzip();
+        Self::of("", plan, steps, groups, rows, (0..plan.states()).collect())
+    }
+
+    fn of<T: Real>(
+        label: &'static str,
+        plan: &Plan<T>,
+        steps: Vec<u64>,
+        groups: Vec<usize>,
+        rows: Vec<Range<u64>>,
+        quantities: Vec<usize>,
+    ) -> Self {
+        let paths = rows[0].end - rows[0].start;
         let values = Array4::zeros((groups.len(), steps.len(), paths as usize, quantities.len()));
         let times = steps.iter().map(|&step| plan.grid.time(step)).collect();
         Self { steps, rows, glimpse: Mutex::new(Glimpse { label, times, groups, quantities, values }) }

@@ -4,6 +4,7 @@ mod glimpse;
 mod store;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -11,11 +12,13 @@ use self::glimpse::Recorder;
 pub(crate) use self::glimpse::spread;
 pub use self::glimpse::{Glimpse, GlimpseRequest};
 pub(crate) use self::store::Store;
+use crate::accuracy::stability;
 use crate::engine::{Block, Engine};
+use crate::method::adaptive::slot;
 use crate::plan::Plan;
 use crate::report::Cells;
 use crate::statistics::{LEAF, Moments, Sketch};
-use crate::{Group, Real, Report, Result, Summary};
+use crate::{Group, Outcome, Real, Report, Result, Summary};
 
 /// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
 const SKETCH_CAPACITY: usize = 1 << 12;
@@ -23,25 +26,34 @@ const SMALLEST_SKETCH: usize = 1 << 9;
 const SKETCH_BUDGET: usize = 1 << 19;
 
 pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
-    let recorders = plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
-    let ensemble = Ensemble {
-        plan,
-        engine: Engine::new(plan)?,
-        recorders,
-        spare: Mutex::default(),
-        first_failure: Mutex::default(),
-    };
+    let mut recorders: Vec<_> =
+        plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
+    let is_probed = plan.adaptive.is_none() && plan.field.is_none();
+    recorders.extend(is_probed.then(|| Recorder::probing(plan, stability::probes(plan))));
+    let (engine, attempts) = (Engine::new(plan)?, AtomicU64::new(0));
+    let mut ensemble =
+        Ensemble { plan, engine, recorders, attempts, spare: Mutex::default(), first_failure: Mutex::default() };
     plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
     let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
     let first_failure =
         lock(&ensemble.first_failure).map(|(row, step)| ensemble.engine.explain(plan, row, step)).transpose()?;
+    let instability = ensemble.recorders.pop_if(|_| is_probed).and_then(|probe| {
+        let steps = probe.steps.clone();
+        stability::find(plan, ensemble.engine.derived(), &probe.finish(), &steps)
+    });
+    let stopped = groups.iter().map(|group| group.stopped).sum();
+    let (steps, nfe) = plan.effort(ensemble.attempts.into_inner(), stopped);
     Ok(Report {
         method: plan.method,
         precision: T::PRECISION,
         backend: plan.backend,
         paths: plan.paths,
-        steps: plan.grid.steps(),
-        nfe: plan.grid.steps() * plan.method.evaluations_per_step(),
+        steps,
+        nfe,
+        stopped,
+        instability,
+        tolerance: plan.adaptive.map(|adaptive| adaptive.tolerance),
+        choice: plan.choice.clone(),
         seed: plan.seed,
         failed: groups.iter().map(|group| group.failed).sum(),
         first_failure,
@@ -57,6 +69,13 @@ pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> R
     })
 }
 
+/// How many failed, and how many stopped.
+fn tally(outcomes: &[Outcome]) -> [u64; 2] {
+    outcomes.iter().fold([0; 2], |[failed, stopped], &outcome| {
+        [failed + u64::from(outcome.is_failure()), stopped + u64::from(outcome == Outcome::Stopped)]
+    })
+}
+
 fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -65,6 +84,8 @@ struct Ensemble<'a, T: Real> {
     plan: &'a Plan<'a, T>,
     engine: Engine<T>,
     recorders: Vec<Recorder>,
+    /// The adaptive steps of all paths.
+    attempts: AtomicU64,
     /// Memory that is not in use, each piece with the thread whose cache it is in.
     spare: Mutex<Vec<(Option<usize>, Box<Scratch<T>>)>>,
     /// The lowest failed row, and the step at which it was noticed.
@@ -114,9 +135,9 @@ impl<T: Real> Ensemble<'_, T> {
         self.plan.summarised.len() * self.plan.quantities()
     }
 
-    fn group(&self, index: u64, failed: u64, cells: Cells) -> Group {
-        let values = self.plan.swept().map(|varied| varied.at(index * self.plan.paths)).collect();
-        Group { values, failed, cells, quantities: self.plan.quantities() }
+    fn group(&self, index: u64, [failed, stopped]: [u64; 2], cells: Cells) -> Group {
+        let values = self.plan.swept().map(|varied| varied.at(self.plan.source_row(index * self.plan.paths))).collect();
+        Group { values, failed, stopped, cells, quantities: self.plan.quantities() }
     }
 
     fn groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
@@ -127,8 +148,8 @@ impl<T: Real> Ensemble<'_, T> {
         }
         if count == 1 {
             let sketches = Sketches::new(self.cells());
-            let (failed, moments) = self.part_of_group(rows, store, &sketches)?;
-            return Ok(vec![self.group(groups.start, failed, Cells::Summaries(sketches.summaries(moments)))]);
+            let (ended, moments) = self.part_of_group(rows, store, &sketches)?;
+            return Ok(vec![self.group(groups.start, ended, Cells::Summaries(sketches.summaries(moments)))]);
         }
         // Splitting at a whole number of blocks keeps the kernel's lanes full.
         let per_block = (self.plan.block_size / paths).max(1);
@@ -148,29 +169,37 @@ impl<T: Real> Ensemble<'_, T> {
             1 => Cells::Values(Vec::with_capacity(self.cells())),
             _ => Cells::Summaries(Vec::with_capacity(self.cells())),
         };
-        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, 0, empty())).collect();
-        let failed = self.block(groups.start * paths..groups.end * paths, store, |values| {
+        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, [0; 2], empty())).collect();
+        let outcomes = self.block(groups.start * paths..groups.end * paths, store, |values| {
             found
                 .iter_mut()
                 .zip(values.chunks_mut(paths as usize))
                 .for_each(|(group, values)| group.cells.push(values));
         })?;
-        failed.into_iter().for_each(|position| found[position / paths as usize].failed += 1);
+        found
+            .iter_mut()
+            .zip(outcomes.chunks(paths as usize))
+            .for_each(|(group, own)| [group.failed, group.stopped] = tally(own));
         Ok(found)
     }
 
-    /// The failures and moments of some rows of one group. The split continues the tree that [`Moments::of`] makes
+    /// The tally and moments of some rows of one group. The split continues the tree that [`Moments::of`] makes
     /// within a block, so the block size has no effect on the result.
-    fn part_of_group(&self, rows: Range<u64>, store: Store<T>, sketches: &Sketches) -> Result<(u64, Vec<Moments>)> {
+    fn part_of_group(
+        &self,
+        rows: Range<u64>,
+        store: Store<T>,
+        sketches: &Sketches,
+    ) -> Result<([u64; 2], Vec<Moments>)> {
         self.plan.progress().check()?;
         let count = rows.end - rows.start;
         if count <= self.plan.block_size {
             let mut moments = Vec::with_capacity(self.cells());
-            let failed = self.block(rows, store, |values| {
+            let outcomes = self.block(rows, store, |values| {
                 sketches.extend(moments.len(), values);
                 moments.push(Moments::of(values));
             })?;
-            return Ok((failed.len() as u64, moments));
+            return Ok((tally(&outcomes), moments));
         }
         let left = count.next_power_of_two() / 2;
         let (middle, stores) = (rows.start + left, store.split(left));
@@ -178,17 +207,17 @@ impl<T: Real> Ensemble<'_, T> {
             || self.part_of_group(rows.start..middle, stores.0, sketches),
             || self.part_of_group(middle..rows.end, stores.1, sketches),
         );
-        let ((failed, mut moments), (more_failed, more)) = match (first, second) {
+        let ((ended, mut moments), (more_ended, more)) = match (first, second) {
             (Ok(first), Ok(second)) => (first, second),
             (Err(error), _) | (_, Err(error)) => return Err(error),
         };
         moments.iter_mut().zip(more).for_each(|(moments, more)| *moments = moments.merge(more));
-        Ok((failed + more_failed, moments))
+        Ok(([0, 1].map(|k| ended[k] + more_ended[k]), moments))
     }
 
-    /// Runs one block from start to end. `summarise` gets the values of each cell in turn. Returns the positions of
-    /// the paths that failed.
-    fn block(&self, rows: Range<u64>, store: Store<T>, mut summarise: impl FnMut(&mut [f64])) -> Result<Vec<usize>> {
+    /// Runs one block from start to end. `summarise` gets the values of each cell in turn. Returns how each
+    /// path ended, or nothing if all finished.
+    fn block(&self, rows: Range<u64>, store: Store<T>, mut summarise: impl FnMut(&mut [f64])) -> Result<Vec<Outcome>> {
         let (plan, engine) = (self.plan, &self.engine);
         let mut scratch = self.borrow_scratch();
         let Scratch { block, values } = &mut *scratch;
@@ -207,7 +236,7 @@ impl<T: Real> Ensemble<'_, T> {
         let mut advance = |block: &mut Block<T>, until: u64| {
             while let Some(step) = glimpsed.pop_if(|step| *step <= until) {
                 engine.advance(plan, block, step)?;
-                engine.observe(plan, block, plan.grid.time(step))?;
+                engine.observe(block, plan.grid.time(step))?;
                 self.recorders.iter().for_each(|recorder| recorder.record(block));
             }
             engine.advance(plan, block, until)
@@ -216,7 +245,7 @@ impl<T: Real> Ensemble<'_, T> {
         let mut summarised = plan.summarised.iter().peekable();
         for (save, time) in plan.save_times().enumerate() {
             advance(block, plan.saves.step(save))?;
-            engine.observe(plan, block, time)?;
+            engine.observe(block, time)?;
             mark_failures(block);
             writer.write(save, block)?;
             if summarised.next_if_eq(&&save).is_some() {
@@ -227,20 +256,26 @@ impl<T: Real> Ensemble<'_, T> {
                 }
             }
         }
-        writer.finish()?;
         if block.step < plan.grid.steps() {
             advance(block, plan.grid.steps())?;
             block.forget_observables();
             mark_failures(block);
         }
+        let mut outcomes = block.outcomes();
+        self.attempts.fetch_add(block.walker_slot(slot::ATTEMPTS).iter().sum::<f64>() as u64, Relaxed);
         lock(&self.spare).push((rayon::current_thread_index(), scratch));
 
         let failures = noticed.iter().enumerate().filter_map(|(position, step)| Some((position, (*step)?)));
         if let Some((position, step)) = failures.clone().next() {
             let (first, failure) = (&mut *lock(&self.first_failure), (rows.start + position as u64, step));
             *first = Some(first.map_or(failure, |first| first.min(failure)));
+            outcomes.resize(noticed.len(), Outcome::Finished);
         }
-        Ok(failures.map(|failure| failure.0).collect())
+        for (position, _) in failures {
+            outcomes[position] = if outcomes[position].is_failure() { outcomes[position] } else { Outcome::NotFinite };
+        }
+        writer.finish(&outcomes)?;
+        Ok(outcomes)
     }
 
     fn borrow_scratch(&self) -> Box<Scratch<T>> {

@@ -7,13 +7,13 @@ use ndarray::{ArrayViewMut3, Axis};
 use crate::engine::Block;
 use crate::files::Spool;
 use crate::plan::Plan;
-use crate::{Real, Result};
+use crate::{Outcome, Real, Result};
 
 /// Each pair is for the states and for the observables.
 pub(crate) enum Store<'a, T> {
     Nowhere,
     /// The part of the arrays that belongs to the rows at hand.
-    Memory([ArrayViewMut3<'a, T>; 2]),
+    Memory([ArrayViewMut3<'a, T>; 2], &'a mut [Outcome]),
     Files([Option<&'a Spool>; 2]),
 }
 
@@ -23,9 +23,13 @@ impl<'a, T: Real> Store<'a, T> {
         match self {
             Self::Nowhere => (Self::Nowhere, Self::Nowhere),
             Self::Files(spools) => (Self::Files(spools), Self::Files(spools)),
-            Self::Memory(arrays) => {
+            Self::Memory(arrays, outcomes) => {
+                let outcomes = outcomes.split_at_mut(rows as usize);
                 let [states, observables] = arrays.map(|array| array.split_at(Axis(1), rows as usize));
-                (Self::Memory([states.0, observables.0]), Self::Memory([states.1, observables.1]))
+                (
+                    Self::Memory([states.0, observables.0], outcomes.0),
+                    Self::Memory([states.1, observables.1], outcomes.1),
+                )
             }
         }
     }
@@ -52,7 +56,7 @@ impl<T: Real> Writer<'_, T> {
         for (part, quantities) in self.quantities.iter().enumerate().filter(|part| !part.1.is_empty()) {
             match &mut self.store {
                 Store::Nowhere => {}
-                Store::Memory(arrays) => {
+                Store::Memory(arrays, _) => {
                     let rows = arrays[part].index_axis_mut(Axis(0), save).into_slice();
                     block.copy_out(quantities.clone(), rows.expect("whole rows of one time are contiguous"));
                 }
@@ -73,8 +77,16 @@ impl<T: Real> Writer<'_, T> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<()> {
-        let Store::Files(spools) = self.store else { return Ok(()) };
+    /// `outcomes` may be empty if all paths finished.
+    pub fn finish(self, outcomes: &[Outcome]) -> Result<()> {
+        let spools = match self.store {
+            Store::Files(spools) => spools,
+            Store::Nowhere => [None; 2],
+            Store::Memory(_, kept) => {
+                kept[..outcomes.len()].copy_from_slice(outcomes);
+                [None; 2]
+            }
+        };
         spools
             .iter()
             .zip(&self.pending)

@@ -1,6 +1,6 @@
 //! Whether Langevin paths have reached their target, judged from where they were halfway and at the end.
 
-use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use super::Langevin;
@@ -50,15 +50,17 @@ impl Langevin {
         let last = glimpse.times.len() - 1;
         let halfway = glimpse.nearest(glimpse.times[0].midpoint(glimpse.times[last])).min(last - 1);
         let judge = |values: ndarray::ArrayView3<f64>| {
-            let end = values.index_axis(Axis(0), last);
+            let (halfway, end) = (values.index_axis(Axis(0), halfway), values.index_axis(Axis(0), last));
+            if report.failed == 0 {
+                return self.judge(&report.names, halfway, end);
+            }
             let finite: Vec<usize> = (0..end.nrows()).filter(|&k| end.row(k).iter().all(|x| x.is_finite())).collect();
-            let at = |time| Array2::from_shape_fn((finite.len(), end.ncols()), |(k, j)| values[[time, finite[k], j]]);
-            self.judge(&report.names, &at(halfway), &at(last))
+            self.judge(&report.names, halfway.select(Axis(0), &finite).view(), end.select(Axis(0), &finite).view())
         };
         (0..glimpse.groups.len()).map(|group| judge(glimpse.values.index_axis(Axis(0), group))).collect()
     }
 
-    fn judge(&self, names: &[String], halfway: &Array2<f64>, end: &Array2<f64>) -> Result<Mixing> {
+    fn judge(&self, names: &[String], halfway: ArrayView2<f64>, end: ArrayView2<f64>) -> Result<Mixing> {
         let (paths, mixture) = (end.nrows(), self.density.as_mixture());
         let modes = mixture.map_or(Ok(Vec::new()), |mixture| shares(mixture, end))?;
         let mut mixing = Mixing { mixed: false, paths, modes, memory: f64::NAN, reasons: Vec::new(), bias: None };
@@ -128,7 +130,7 @@ impl Change {
     }
 }
 
-fn shares(mixture: &Mixture, points: &Array2<f64>) -> Result<Vec<ModeShare>> {
+fn shares(mixture: &Mixture, points: ArrayView2<f64>) -> Result<Vec<ModeShare>> {
     const CHUNK: usize = 2048;
     let paths = points.nrows();
     let sums = (0..paths).into_par_iter().step_by(CHUNK).map(|first| {

@@ -105,6 +105,10 @@ impl<T: Real> Field<T> for Langevin {
         self.density.dimension()
     }
 
+    fn has_additive_noise(&self) -> bool {
+        true
+    }
+
     fn drift(&self, _: f64, x: ArrayView2<T>, mut out: ArrayViewMut2<T>) -> FieldResult {
         let score = self.density.score(x.mapv(T::widen).view())?;
         out.zip_mut_with(&score, |out, score| *out = T::narrow(0.5 * self.sigma * self.sigma * score));

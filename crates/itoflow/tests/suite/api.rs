@@ -71,7 +71,10 @@ fn a_field_gets_the_same_methods_and_noise_and_its_calls_are_the_reported_count(
             run.start(&start).to(1.0).steps(30).method(method).save(Save::Every(7)).seed(9).solve().unwrap()
         });
         assert!((&opaque.states - &compiled.states).iter().all(|gap| gap.abs() < 1e-12), "{method}");
-        assert_eq!([opaque.report.nfe, compiled.report.nfe, field.evaluated_rows.into_inner() / 700], [30 * calls; 3]);
+        assert_eq!(
+            [opaque.report.nfe as u64, compiled.report.nfe as u64, field.evaluated_rows.into_inner() / 700],
+            [30 * calls; 3]
+        );
     }
     assert_eq!(start, untouched);
 }
@@ -182,7 +185,7 @@ fn bad_requests_name_their_cause() {
     let run = Model::parse(TEXT).unwrap().simulate().to(1.0).steps(10);
     let (three, nan) = (Array2::zeros((3, 2)), array![[0.0, f64::NAN]]);
     let refused = [
-        (Model::parse(TEXT).unwrap().simulate().to(1.0), "no step option"),
+        (run.clone().tolerance(1e-6), "is for ODEs"),
         (Model::parse("x' = 1").unwrap().simulate().to(1.0).steps(1), "`x` has no start"),
         (Model::parse("x' = 1; start x ~ uniform(2, 1)").unwrap().simulate().to(1.0).steps(1), "negative spread"),
         (run.clone().method(Method::Rk4), "ODE method"),

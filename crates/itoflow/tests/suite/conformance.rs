@@ -42,6 +42,14 @@ fn suite<T: Real>() {
         "functions",
         run(functions).grid(Grid::from_points([0.0, 0.1, 0.15, 0.5, 1.0]).unwrap()).save(Save::At(vec![0.3, 1.0])),
     );
+    let walled = "dx = -x*dt + dW1; dy = x*dt + dW2; start x = 0; start y = 0; reflect x >= -0.5; stop when x + y >= 1";
+    conforms("barriers", run(walled).method(Method::Sra1).save(Save::Every(10)));
+    conforms("milstein", run("dx = cos(x)*dW; start x = 0").method(Method::Milstein));
+    let swing =
+        "x' = v; v' = -sin(x)*(1 + t) + (v > 2)*v^3; start x ~ normal(0, 1); start v ~ normal(0, 1); stop when x <= -1";
+    for method in [Method::Tsit5, Method::Dop853] {
+        conforms("adaptive", run(swing).paths(1500).tolerance(1e-5).method(method).save(Save::Every(30)));
+    }
     conforms("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
     let ring: String =
         (0..41).map(|k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0\n", (k + 1) % 41)).collect();

@@ -1,5 +1,6 @@
 //! The tests of the library, in one program so that they link once.
 
+mod adaptive;
 mod api;
 mod check;
 mod conformance;
@@ -8,3 +9,4 @@ mod files;
 mod langevin;
 mod methods;
 mod statistics;
+mod stochastic;

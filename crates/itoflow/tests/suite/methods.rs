@@ -108,7 +108,7 @@ fn a_save_time_adds_a_step_only_between_grid_points() {
     for (from, to) in [(0.0, 1.0), (1.0, 0.0)] {
         let report =
             run.clone().from(from).to(to).save(Save::At(vec![0.7, 0.1 + 0.2, 0.25, 0.26, 0.0, 0.7])).run().unwrap();
-        assert_eq!((report.steps, report.nfe, report.times.len()), (12, 24, 5));
+        assert_eq!((report.steps, report.nfe, report.times.len()), (12.0, 24.0, 5));
         assert!(report.series("x").unwrap().iter().zip(&report.times).all(|(x, t)| (x.mean - t * t).abs() < 1e-15));
     }
     assert_eq!(run.clone().to(1.0).save(Save::Every(4)).run().unwrap().times, [0.0, 0.4, 0.8, 1.0]);

@@ -2,6 +2,7 @@
 //! rasterised by resvg with a font of its own. [`Plot`] picks the figure that suits a run.
 
 mod audit;
+mod converge;
 mod drawing;
 mod export;
 mod panel;
@@ -11,6 +12,7 @@ mod smoothing;
 mod trajectories;
 
 pub use audit::{error_figure, samples_figure};
+pub use converge::convergence_figure;
 pub use export::{Animation, Format};
 pub use panel::{Axis, Figure, Mark, Panel, Point, Style, patch};
 pub use plane::{Plane, density_figure};

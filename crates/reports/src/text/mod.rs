@@ -2,6 +2,7 @@
 
 mod blocks;
 mod check;
+mod converge;
 mod langevin;
 mod layout;
 mod run;
@@ -9,6 +10,7 @@ mod training;
 
 pub use blocks::write_blocks;
 pub use check::{check_table, write_checks};
+pub use converge::convergence_blocks;
 pub use langevin::{mixing_verdict, write_mixing};
 pub(crate) use layout::number;
 pub use layout::{Table, counted};

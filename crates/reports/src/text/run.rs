@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use itoflow::{Precision, QUANTILE_LEVELS, Report, Summary, readable};
+use itoflow::{Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary, readable};
 
 use super::layout::{Table, counted, number};
 
@@ -20,16 +20,44 @@ struct Entry {
 
 pub fn run_warnings(report: &Report) -> Vec<String> {
     let (failed, all) = (report.failed, report.paths * report.groups.len() as u64);
-    let failure =
-        |first| format!("{failed} of {all} paths turned non-finite; the statistics leave those values out\n{first}");
-    report.first_failure.iter().map(failure).collect()
+    let failure = |first| {
+        format!(
+            "{failed} of {all} paths turned non-finite or could not go on; the statistics leave those values out\n{first}"
+        )
+    };
+    report.first_failure.iter().map(failure).chain(report.instability.iter().map(ToString::to_string)).collect()
 }
 
 pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let counts =
-        [counted(report.steps, "step"), counted(report.nfe, "evaluation"), counted(report.paths, "path")].join(", ");
+    let counts = [
+        counted(report.steps.round() as u64, "step"),
+        counted(report.nfe.round() as u64, "evaluation"),
+        counted(report.paths, "path"),
+    ]
+    .join(", ");
     let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
-    writeln!(out, "{}, {counts}, seed {}, {precision}, {seconds} s\n", report.method, report.seed)?;
+    let tolerance = report.tolerance.map_or(String::new(), |tolerance| format!(" at tolerance {tolerance:e}"));
+    writeln!(out, "{}{tolerance}, {counts}, seed {}, {precision}, {seconds} s", report.method, report.seed)?;
+    if let Some(choice) = &report.choice {
+        writeln!(out, "A pilot run chose the steps: {choice}.")?;
+    }
+    if let Some(found) = &report.instability {
+        writeln!(
+            out,
+            "UNSTABLE: these numbers are not an answer. Take steps below {}.",
+            readable(found.largest_stable_step, 4)
+        )?;
+    }
+    if report.quantity(STOP_TIME).is_ok() {
+        let never = report.paths * report.groups.len() as u64 - report.stopped - report.failed;
+        writeln!(
+            out,
+            "{} stopped and {} never did; {STOP_TIME} covers only the first kind.",
+            counted(report.stopped, "path"),
+            counted(never, "path")
+        )?;
+    }
+    writeln!(out)?;
 
     let (groups, shown) = (report.groups.len(), report.groups.len().min(MAX_GROUPS));
     let chosen = (0..shown).map(|k| &report.groups[k * (groups - 1) / (shown - 1).max(1)]);
@@ -108,7 +136,7 @@ impl Tables<'_> {
     }
 
     fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
-        let counts = self.report.failed > 0;
+        let counts = self.report.failed > 0 || self.report.stopped > 0;
         let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"]
             .into_iter()
             .chain(counts.then_some("paths"));

@@ -1,13 +1,19 @@
 //! Checks a [`Simulation`] and fills in its defaults.
 
-use itoflow_graph::{Start, unknown_name_help};
+mod stepping;
+
+use itoflow_graph::{Graph, Input, Node, Op, Start, unknown_name_help};
 use itoflow_kernel::MAX_DRAWS;
 use rustc_hash::FxHashMap;
 
+use self::stepping::Adaptive;
+pub(crate) use self::stepping::SAVED_INTERVALS;
+use crate::accuracy::{StepChoice, pilot};
+use crate::engine::Draws;
 use crate::ensemble::spread;
 use crate::grid::Saves;
 use crate::require;
-use crate::simulation::{GivenStart, Matrix, Setting, Stepping};
+use crate::simulation::{GivenStart, Matrix, Setting};
 use crate::statistics::LEAF;
 use crate::{Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Result, Simulation};
 
@@ -52,7 +58,11 @@ impl Varied {
 pub(crate) struct Plan<'a, T: Real> {
     pub model: Model,
     pub field: Option<&'a dyn Field<T>>,
-    pub noises: usize,
+    pub draws: Draws,
+    pub refinement: u64,
+    pub adaptive: Option<Adaptive>,
+    needs_pilot: bool,
+    pub choice: Option<StepChoice>,
     pub grid: Grid,
     pub saves: Saves,
     /// The saves at which statistics are taken.
@@ -61,6 +71,8 @@ pub(crate) struct Plan<'a, T: Real> {
     pub method: Method,
     /// In each group.
     pub paths: u64,
+    /// The same before any thinning.
+    whole_paths: u64,
     pub groups: u64,
     pub seed: u64,
     pub bindings: Vec<Binding>,
@@ -78,22 +90,33 @@ pub(crate) struct Plan<'a, T: Real> {
 
 impl<'a, T: Real> Plan<'a, T> {
     pub fn new(simulation: &Simulation<'a, T>) -> Result<Self> {
+        let draft = Self::draft(simulation)?;
+        if !draft.needs_pilot {
+            return Ok(draft);
+        }
+        let (fixed, choice) = pilot::choose(simulation, &draft)?;
+        Ok(Self { choice: Some(choice), ..Self::draft(&fixed)? })
+    }
+
+    /// The same, but an SDE's steps may still have to be chosen.
+    pub fn draft(simulation: &Simulation<'a, T>) -> Result<Self> {
         let model = model(simulation)?;
         let noises = simulation.field.map_or(model.equations().noises.len(), |field| field.noises());
-        let mut grid = grid(simulation)?;
-        let saves = grid.place(&simulation.save)?;
-        let steps = grid.steps();
+        let (method, tolerance) = stepping::method(simulation, &model, noises)?;
+        let (mut grid, save) = stepping::grid(simulation, tolerance.is_some())?;
+        let (saves, draws) = (grid.place(&save)?, Draws::new(&model, method, noises));
+        let steps = grid.steps().saturating_mul(simulation.refinement);
         require!(
-            steps.saturating_mul(noises as u64) <= MAX_DRAWS,
+            steps.saturating_mul(noises.max(2 * draws.barriers) as u64) <= MAX_DRAWS,
             "{steps} steps of {noises} noises need more than the {MAX_DRAWS} random numbers that a path has",
             "take fewer steps"
         );
-        let method = simulation.method.unwrap_or(if noises > 0 { Method::Euler } else { Method::Rk4 });
-        require!(
-            noises == 0 || method.solves_sdes(),
-            "{method} is an ODE method, and this model has noise",
-            "use euler (Euler–Maruyama)"
-        );
+        let is_dense = || {
+            let is_watched =
+                model.equations().can_stop() || simulation.glimpses.iter().any(|glimpse| glimpse.1.times > 1);
+            is_watched || (0..saves.len()).any(|save| saves.step(save) % steps > 0)
+        };
+        let adaptive = tolerance.map(|tolerance| Adaptive { tolerance, is_dense: is_dense() });
         let threads = simulation.threads;
         require!(
             threads.is_none_or(|threads| (1..=MAX_THREADS).contains(&threads)),
@@ -109,7 +132,12 @@ impl<'a, T: Real> Plan<'a, T> {
             progress: simulation.progress,
             unwatched: Progress::new(),
             model,
-            noises,
+            draws,
+            adaptive,
+            refinement: simulation.refinement,
+            needs_pilot: simulation.stepping.is_none() && noises > 0,
+            choice: None,
+            whole_paths: 0,
             grid,
             saves,
             method,
@@ -124,6 +152,9 @@ impl<'a, T: Real> Plan<'a, T> {
         };
         plan.bind(&simulation.settings)?;
         plan.count_rows(simulation.paths)?;
+        (plan.whole_paths, plan.paths) = (plan.paths, simulation.thinned.unwrap_or(plan.paths));
+        plan.check_barriers()?;
+        plan.objection(method)?.map_or(Ok(()), Err)?;
         plan.choose_summarised(simulation.summarised_times)?;
         plan.block_size = plan.choose_block_size(simulation.block_size);
         Ok(plan)
@@ -131,6 +162,43 @@ impl<'a, T: Real> Plan<'a, T> {
 
     pub fn rows(&self) -> u64 {
         self.groups * self.paths
+    }
+
+    /// The row of the whole run whose start and parameters a row takes.
+    #[inline]
+    pub fn source_row(&self, row: u64) -> u64 {
+        if self.paths == self.whole_paths {
+            return row;
+        }
+        let path =
+            u128::from(row % self.paths) * u128::from(self.whole_paths - 1) / u128::from((self.paths - 1).max(1));
+        row / self.paths * self.whole_paths + path as u64
+    }
+
+    /// Some of a model's expressions on plain numbers, with a row's parameters, and zero for any that is missing.
+    pub fn evaluate(
+        &self,
+        graph: &Graph,
+        roots: &[Option<Node>],
+        row: u64,
+        t: f64,
+        x: &[f64],
+        noises: &[f64],
+    ) -> Vec<f64> {
+        let input = |input| match input {
+            Input::State(k) => x[k as usize],
+            Input::Noise(k) => noises.get(k as usize).copied().unwrap_or(0.0),
+            _ => t,
+        };
+        let values = graph.evaluate(input, |node, value| match graph.op(node) {
+            Op::Named(id, _) => match self.bindings.get(id as usize) {
+                Some(Binding::Fixed) => self.parameters[id as usize],
+                Some(Binding::Varied(column)) => self.varied[*column as usize].at(self.source_row(row)),
+                _ => value,
+            },
+            _ => value,
+        });
+        roots.iter().map(|root| root.map_or(0.0, |root| values[root.index()])).collect()
     }
 
     pub fn states(&self) -> usize {
@@ -220,7 +288,7 @@ impl<'a, T: Real> Plan<'a, T> {
     }
 
     fn count_rows(&mut self, asked: Option<u64>) -> Result<()> {
-        let mut is_random = self.noises > 0;
+        let mut is_random = self.draws.noises > 0;
         for (state, given) in self.model.equations().states.iter().zip(self.given_states()) {
             let name = &state.name;
             require!(
@@ -279,7 +347,7 @@ impl<'a, T: Real> Plan<'a, T> {
         let automatic = || {
             let threads =
                 self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });
-            let by_cache = (1 << 16) / (self.quantities() + self.noises) as u64;
+            let by_cache = (1 << 16) / (self.quantities() + self.draws.noises) as u64;
             (self.rows() / (32 * threads as u64)).min(by_cache).min(if self.field.is_some() { 512 } else { 2048 })
         };
         asked.map_or_else(automatic, |size| size as u64).clamp(LEAF, 1 << 16).next_power_of_two()
@@ -296,25 +364,6 @@ fn model<T: Real>(simulation: &Simulation<T>) -> Result<Model> {
     let (states, dimension) = (model.equations().states.len(), dimension.unwrap_or(model.equations().states.len()));
     require!(states == dimension, "the model has {states} states and the field has {dimension}", "make them agree");
     Ok(model)
-}
-
-fn grid<T: Real>(simulation: &Simulation<T>) -> Result<Grid> {
-    let from = simulation.from.unwrap_or(0.0);
-    let to = || simulation.to.ok_or_else(|| Error::input("the run has no end time", "give one, as in --to 1"));
-    match &simulation.stepping {
-        None => Err(Error::input("the run has no step option", "give one of --steps N, --dt H or --grid LIST")),
-        Some(Stepping::Steps(steps)) => Grid::uniform(from, to()?, *steps),
-        Some(Stepping::MaxStep(dt)) => Grid::with_max_step(from, to()?, *dt),
-        Some(Stepping::Grid(grid)) => {
-            let (first, last) = (grid.time(0), grid.time(grid.steps()));
-            require!(
-                simulation.from.is_none_or(|from| from == first) && simulation.to.is_none_or(|to| to == last),
-                "the grid runs from {first} to {last}, which is not the span that was asked for",
-                "a grid needs no --from or --to"
-            );
-            Ok(grid.clone())
-        }
-    }
 }
 
 fn parameter_index(model: &Model, name: &str) -> Result<usize> {
