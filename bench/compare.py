@@ -1,7 +1,7 @@
 """Time itoflow beside the peers, and print a table of ratios to the fastest.
 
 The contenders take turns, so that a machine whose speed drifts treats them alike, and each keeps its best time.
-Ours includes parsing, compilation and statistics; the peers' excludes compilation.
+Ours includes statistics and, but for Python, parsing and compilation; the peers' excludes compilation.
 """
 
 import argparse
@@ -11,11 +11,13 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import peers
 import safetensors.numpy
+
+import itoflow
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target" / "release"
@@ -105,6 +107,27 @@ def command_line(name: str, dtype: str) -> Timer:
     return best_of_three(run)
 
 
+def python(name: str, dtype: str, is_traced: bool) -> Timer:
+    """The traced function is the very one that the array peers run."""
+    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
+    settings: dict[str, Any] = {"model": ROOT / work.model, "paths": paths}
+    if work.spread:
+        settings["params"] = {work.spread[0]: np.linspace(float(work.spread[1]), float(work.spread[2]), paths)}
+    if is_traced:
+        (drift, noise), start = peers.columns(name, np), peers.start(name, np.float64)
+        if work.spread:
+            settings |= {"model": lambda t, x, rho: drift(t, (*x, rho))[:3], "start": start[:, :3]}
+        else:
+            matrix = noise and (lambda t, x: np.array([noise(x, dw) for dw in np.eye(len(x))]).T)
+            settings |= {"model": drift, "start": start, "diffusion": matrix}
+
+    def run() -> Callable[[], float]:
+        final = itoflow.solve(to=end, steps=steps, method=work.method, dtype=dtype, **settings).final
+        return lambda: float(final[:, 0].mean(dtype=np.float64))
+
+    return best_of_three(run)
+
+
 def peer(name: str, dtype: str, which: str) -> Timer | None:
     solve = peers.prepare(name, which, dtype)
     if solve is None:
@@ -119,8 +142,9 @@ def peer(name: str, dtype: str, which: str) -> Timer | None:
 
 
 def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
-    ours = {"library": library(name, dtype)} if WORKLOADS[name].model else {}
-    ours["command"] = command_line(name, dtype)
+    ours = {"command": command_line(name, dtype)}
+    if WORKLOADS[name].model:
+        ours |= {"rust": library(name, dtype), "text": python(name, dtype, False), "traced": python(name, dtype, True)}
     timers = ours | {which: timer for which in chosen if (timer := peer(name, dtype, which))}
     best = dict.fromkeys(timers, math.inf)
     reference = ours["command"]()[1]
@@ -136,7 +160,10 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
     paths, steps, _ = peers.SIZES[name]
     ns = {who: seconds / paths / steps * 1e9 for who, seconds in best.items()}
     ranked = sorted((who for who in ns if who not in ours), key=ns.__getitem__)
-    cells = [f"{ns[who]:.3g} ({ns[ranked[0]] / ns[who]:.1f}x)" if who in ours else "" for who in ("library", "command")]
+    cells = [
+        f"{ns[who]:.3g} ({ns[ranked[0]] / ns[who]:.1f}x)" if who in ours else ""
+        for who in ("command", "rust", "text", "traced")
+    ]
     others = ", ".join(f"{who} {ns[who]:.3g}" for who in ranked)
     return f"| {name} | {dtype} | {' | '.join(cells)} | {WORKLOADS[name].target}x | {others} |"
 
@@ -165,7 +192,7 @@ def adaptive(rounds: int) -> str:
     runs = [lambda: output(*command, "--tol", tolerance, "--method", "dop853"), theirs]
     ours, other = np.min([[seconds_of(run) for run in runs] for _ in range(3 * rounds)], axis=0) / paths * 1e9
     notes = f"heyoka {other:.3g} per path; worst errors {found[0]:.1e} (ours, at {tolerance:.0e}) and {allowed[0]:.1e}"
-    return f"| lorenz-adaptive | f64 | | {ours:.3g} ({other / ours:.1f}x) | 2x | {notes} |"
+    return f"| lorenz-adaptive | f64 | {ours:.3g} ({other / ours:.1f}x) | | | | 2x | {notes} |"
 
 
 def higher_order(method: str, rounds: int) -> str:
@@ -177,7 +204,7 @@ def higher_order(method: str, rounds: int) -> str:
         raise SystemExit(f"{method}: diffrax has mean {theirs.mean()}, and the command has {x['mean'][0]}")
     times = [[seconds_of(lambda: output(*command)), seconds_of(solve)] for _ in range(rounds)]
     ours, other = np.min(times, axis=0) / paths / steps * 1e9
-    return f"| {method} | f64 | | {ours:.3g} ({other / ours:.0f}x) | 10x | diffrax {other:.3g} |"
+    return f"| {method} | f64 | {ours:.3g} ({other / ours:.0f}x) | | | | 10x | diffrax {other:.3g} |"
 
 
 def seconds_of(run: Callable[[], object]) -> float:
@@ -195,7 +222,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     print("Nanoseconds per path and step, and the ratio to the fastest peer.\n")
-    print("| Workload | Type | Library | Command | Target | Peers |\n|---|---|---|---|---|---|")
+    print(
+        "| Workload | Type | Command | Rust | Python text | Traced | Target | Peers |\n|---|---|---|---|---|---|---|---|"
+    )
     write_mlp()
     for name in args.workloads:
         if name not in WORKLOADS:

@@ -66,13 +66,13 @@ def columns(work: str, xp: ModuleType) -> tuple[Any, Any]:
         return tuple(sum(wk * c for wk, c in zip(w, centres[:, j].tolist())) / z for j in (0, 1))
 
     def langevin(t: Array, s: Columns) -> Columns:
-        m = posterior_mean(*s, FIVE, 1.0, 0.5625)
+        m = posterior_mean(s[0], s[1], FIVE, 1.0, 0.5625)
         return tuple(0.18 * (mj - xj) / 0.5625 for mj, xj in zip(m, s))
 
     def teacher(t: Array, s: Columns) -> Columns:
         var = (1 - t) ** 2 + 0.09 * t * t
         gain = (0.09 * t - (1 - t)) / var
-        return tuple(mj + gain * (xj - t * mj) for mj, xj in zip(posterior_mean(*s, FOUR, t, var), s))
+        return tuple(mj + gain * (xj - t * mj) for mj, xj in zip(posterior_mean(s[0], s[1], FOUR, t, var), s))
 
     def heston_noise(s: Columns, dw: Array) -> Columns:
         vol = xp.sqrt(0.5 * (s[1] + abs(s[1])))
@@ -127,6 +127,7 @@ def jax_scan(work: str, dtype: Any) -> Run | None:
         return None
     n, steps, end = SIZES[work]
     h, x0 = end / steps, start(work, dtype)
+    s0: Columns
     if work == "mlp":
         drift, noise, s0 = mlp_field(mlp_weights(dtype), jax.nn.silu, jnp.concatenate), None, (jnp.asarray(x0),)
     else:
@@ -184,7 +185,7 @@ def diffrax_higher_order(method: str) -> tuple[str, Run]:
     def one(key: Array) -> Array:
         area = dx.SpaceTimeLevyArea if is_additive else dx.BrownianIncrement
         noise = dx.ControlTerm(lambda t, x, _: 0.5 if is_additive else 0.5 * x, dx.UnsafeBrownianPath((), key, area))
-        terms = dx.MultiTerm(dx.ODETerm(lambda t, x, _: x - x**3), noise)
+        terms: Any = dx.MultiTerm(dx.ODETerm(lambda t, x, _: x - x**3), noise)
         solver = dx.SRA1() if is_additive else dx.ItoMilstein()
         return dx.diffeqsolve(
             terms, solver, 0.0, end, end / steps, jnp.array(1.0), adjoint=dx.ForwardMode(), max_steps=None
@@ -202,6 +203,7 @@ def torch_loop(work: str, dtype: Any) -> Run | None:
         return None
     n, steps, end = SIZES[work]
     h, x0 = end / steps, torch.from_numpy(start(work, dtype))
+    s0: Columns
     if work == "mlp":
         weights = [tuple(map(torch.from_numpy, layer)) for layer in mlp_weights(dtype)]
         drift, noise, s0 = mlp_field(weights, torch.nn.functional.silu, torch.cat), None, (x0,)
@@ -395,7 +397,7 @@ def onnx_loop(work: str, dtype: Any) -> Run | None:
             nodes.append(helper.make_node("Sigmoid", [name], [f"s{k}"]))
             nodes.append(helper.make_node("Mul", [name, f"s{k}"], [name := f"a{k}"]))
     ends = [[helper.make_tensor_value_info(v, TensorProto.FLOAT, ["n", d])] for v, d in (("in", 3), (name, 2))]
-    graph = helper.make_graph(nodes, "mlp", *ends, tensors)
+    graph = helper.make_graph(nodes, "mlp", ends[0], ends[1], tensors)
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1

@@ -1,5 +1,7 @@
 //! `itoflow check`.
 
+use std::io::Write;
+
 use clap::Args;
 use itoflow::Result;
 use itoflow::check::Checks;
@@ -21,7 +23,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(&self) -> Result<Status> {
         let checks = Checks::of_engine(self.seed)?;
-        print(|out| if self.json { json::write(out, &checks) } else { text::write_checks(out, &checks) })?;
+        print(|out| {
+            if self.json {
+                json::write(out, &checks)
+            } else {
+                writeln!(out, "{}\n{}", text::check_table(&checks), text::check_verdict(&checks))
+            }
+        })?;
         Ok(if checks.passed() { Status::Success } else { Status::Other })
     }
 }

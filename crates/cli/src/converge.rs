@@ -6,7 +6,6 @@ use itoflow_reports::figure::convergence_figure;
 use itoflow_reports::{json, text};
 
 use crate::arguments::{Dtype, SimulationFlags};
-use crate::run::read_model;
 use crate::watch::watch;
 use crate::{Status, print, warn};
 
@@ -38,7 +37,7 @@ impl Arguments {
     }
 
     pub fn execute(&self) -> Result<Status> {
-        let (output, model) = (&self.flags.output, read_model(&self.model)?);
+        let (output, model) = (&self.flags.output, Model::resolve(&self.model)?);
         itoflow::require!(
             output.out.is_none() && self.flags.save.is_none(),
             "a study compares final values and keeps no paths",

@@ -1,7 +1,5 @@
 //! `itoflow run`.
 
-use std::path::Path;
-
 use clap::Args;
 use itoflow::{Model, Report, Result};
 use itoflow_reports::figure::Plot;
@@ -21,14 +19,9 @@ pub struct Arguments {
     pub flags: SimulationFlags,
 }
 
-pub fn read_model(model: &str) -> Result<Model> {
-    let looks_like_a_name = !model.is_empty() && (model.ends_with(".sde") || !model.contains(['=', '\'', '~']));
-    if Path::new(model).exists() || looks_like_a_name { Model::read(model) } else { Model::parse(model) }
-}
-
 impl Arguments {
     pub fn simulate(&self) -> Result<(Report, Plot)> {
-        let (model, plot) = (read_model(&self.model)?, self.flags.output.plot());
+        let (model, plot) = (Model::resolve(&self.model)?, self.flags.output.plot());
         let report = match self.flags.dtype {
             Dtype::F64 => self.flags.carry_out(model.simulate_as::<f64>(), &model, &plot),
             Dtype::F32 => self.flags.carry_out(model.simulate_as::<f32>(), &model, &plot),

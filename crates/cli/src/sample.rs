@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use itoflow::files::{StartFile, parse_count, parse_number};
-use itoflow::{Error, Field, Method, Real, Report, Result, Save, Simulation, Target, require};
+use itoflow::{Field, Method, Real, Report, Result, Save, Simulation, Target, require};
 use itoflow_flows::Flow;
 use itoflow_reports::figure::Plot;
 
@@ -56,12 +56,9 @@ impl Arguments {
     fn simulate(&self) -> Result<(Report, Plot)> {
         let name = self.target.as_deref().or(self.model.is_none().then_some("four-clusters"));
         let target = name.map(Target::resolve).transpose()?;
-        let no_teacher = || {
-            Error::input("only a mixture has an exact flow", "`train` a model on this target, and give it as --model")
-        };
-        let flow = match &self.model {
-            Some(path) => Flow::read(path)?,
-            None => Flow::teacher(target.as_ref().and_then(Target::mixture).ok_or_else(no_teacher)?)?,
+        let flow = match (&self.model, &target) {
+            (Some(path), _) => Flow::read(path)?,
+            (None, target) => Flow::teacher_of(target.as_ref().expect("there is a default target"))?,
         };
         let (own, wanted) = (Field::<f64>::dimension(&flow), target.as_ref().map(|target| target.names().len()));
         let wanted = wanted.unwrap_or(own);

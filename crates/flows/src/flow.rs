@@ -91,6 +91,12 @@ impl Flow {
 
     /// In the data's units.
     pub fn velocity(&self, t: f64, x: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let (given, own) = (x.ncols(), self.frame.shift.len());
+        itoflow::require!(
+            given == own,
+            "the points have {given} coordinates and the flow has {own}",
+            "give one row for each point"
+        );
         let mut out = Array2::zeros(x.dim());
         self.drift(t, x, out.view_mut()).map_err(Error::Field).map(|()| out)
     }

@@ -3,7 +3,7 @@
 use std::ops::{Mul, Sub};
 use std::sync::Arc;
 
-use itoflow::{Density, Field, FieldResult, Mixture, Posterior, Precision, Result};
+use itoflow::{Density, Error, Field, FieldResult, Mixture, Posterior, Precision, Result, Target};
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use crate::{Flow, Frame};
@@ -30,6 +30,12 @@ impl Flow {
     /// The flow that perfect training would learn.
     pub fn teacher(mixture: &Mixture) -> Result<Self> {
         Self::teacher_in(mixture, Frame::identity(mixture.dimension()))
+    }
+
+    /// The same for a target, which must be a mixture.
+    pub fn teacher_of(target: &Target) -> Result<Self> {
+        let help = "`train` a model on this target, and give it as --model";
+        Self::teacher(target.mixture().ok_or_else(|| Error::input("only a mixture has an exact flow", help))?)
     }
 
     /// The same, from a frame's normal law.

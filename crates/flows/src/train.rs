@@ -21,6 +21,7 @@ const CHECKPOINTS: u64 = 20;
 const OVERFIT: f64 = 1.02;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Training {
     pub width: usize,
     /// The number of hidden layers.

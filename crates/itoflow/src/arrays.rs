@@ -255,6 +255,11 @@ pub struct ArraySolution<Array> {
 }
 
 impl<T: Real> Simulation<'_, T> {
+    /// Gives [`Self::solve_arrays`] the noise of the paths from this one on, for a batch that is part of a larger run.
+    pub fn first_path(self, first_path: u64) -> Self {
+        Self { first_path, ..self }
+    }
+
     /// Solves for all paths as one array. The simulation gives the times, the method and the seed, and its
     /// [`crate::Field`] describes the noise but is never called. `noise` turns standard normals, with one row for each
     /// path, into an array.
@@ -274,8 +279,13 @@ impl<T: Real> Simulation<'_, T> {
                 let streams =
                     [Stream::BROWNIAN, Stream::AREAS].into_iter().take(plan.draws.for_method() / noises.max(1));
                 let columns = step as usize * noises..(step as usize + 1) * noises;
-                let normals =
-                    streams.map(|stream| noise(stream.normal_columns(plan.seed, 0..plan.paths, columns.clone())?));
+                let normals = streams.map(|stream| {
+                    noise(stream.normal_columns(
+                        plan.seed,
+                        self.first_path..self.first_path + plan.paths,
+                        columns.clone(),
+                    )?)
+                });
                 batch.step(arrays, plan.method, plan.grid.tick(step), normals.collect::<Result<_>>()?)?;
                 plan.progress().advance(1)?;
                 step += 1;

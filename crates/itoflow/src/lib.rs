@@ -40,7 +40,7 @@ pub use accuracy::{Convergence, ConvergenceStudy, Curve, Estimate, Instability, 
 pub use density::{
     Checkerboard, DataSet, Density, Gaussian, LogDensity, Mixture, Moons, Posterior, Sampler, Target, coordinate_names,
 };
-pub use ensemble::{Glimpse, GlimpseRequest};
+pub use ensemble::{Division, Glimpse, GlimpseRequest, Part, Paths};
 pub use error::{Error, Result};
 pub use field::{Field, FieldResult};
 pub use grid::{Grid, MAX_STEPS, Save};
@@ -50,7 +50,7 @@ pub use langevin::{Langevin, Mixing, ModeShare};
 pub use method::{Method, NoiseStructure};
 pub use model::Model;
 pub use ndarray;
-pub use plan::{MAX_PATHS, MAX_SUMMARIES, MAX_THREADS};
+pub use plan::{MAX_PATHS, MAX_SUMMARIES, MAX_THREADS, SAVED_INTERVALS};
 pub use processes::{Brownian, OrnsteinUhlenbeck};
 pub use progress::Progress;
 pub use random::Stream;

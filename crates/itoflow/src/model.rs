@@ -33,6 +33,12 @@ impl Model {
         Self::parse(&crate::files::read_text(path.as_ref(), MAX_TEXT_BYTES as u64)?)
     }
 
+    /// Either, as users give it: the name of a file, or the equations themselves.
+    pub fn resolve(model: &str) -> Result<Self> {
+        let looks_like_a_name = !model.is_empty() && (model.ends_with(".sde") || !model.contains(['=', '\'', '~']));
+        if looks_like_a_name || Path::new(model).exists() { Self::read(model) } else { Self::parse(model) }
+    }
+
     /// Builds a model from expression handles.
     ///
     /// ```

@@ -5,16 +5,22 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::{Error, Result};
 
 /// Pass one to [`crate::Simulation::progress`] and poll it.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Progress {
     done: AtomicU64,
     total: AtomicU64,
     cancelled: AtomicBool,
+    poll: Option<Box<dyn Fn(f64) -> bool + Send + Sync>>,
 }
 
 impl Progress {
     pub const fn new() -> Self {
-        Self { done: AtomicU64::new(0), total: AtomicU64::new(0), cancelled: AtomicBool::new(false) }
+        Self { done: AtomicU64::new(0), total: AtomicU64::new(0), cancelled: AtomicBool::new(false), poll: None }
+    }
+
+    /// The working threads call `poll` often, with the fraction that is done. It cancels the run by returning false.
+    pub fn polling(poll: impl Fn(f64) -> bool + Send + Sync + 'static) -> Self {
+        Self { poll: Some(Box::new(poll)), ..Self::new() }
     }
 
     /// How much of the current stage is done, from 0 to 1. Converting output to CSV or .npz is a stage of its own.
@@ -40,6 +46,9 @@ impl Progress {
     }
 
     pub fn check(&self) -> Result<()> {
+        if self.poll.as_ref().is_some_and(|poll| !poll(self.fraction())) {
+            self.cancel();
+        }
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

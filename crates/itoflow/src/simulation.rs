@@ -29,6 +29,8 @@ pub struct Simulation<'a, T: Real = f64> {
     pub(crate) refinement: u64,
     /// Runs this many paths in place of all, with their starts and parameters evenly spread over them.
     pub(crate) thinned: Option<u64>,
+    pub(crate) part: Option<std::ops::Range<u64>>,
+    pub(crate) first_path: u64,
     pub(crate) method: Option<Method>,
     pub(crate) paths: Option<u64>,
     pub(crate) seed: u64,
@@ -53,6 +55,7 @@ pub struct Outline {
     /// In each group.
     pub paths: u64,
     pub groups: u64,
+    pub needs_pilot: bool,
 }
 
 #[derive(Clone)]
@@ -92,6 +95,8 @@ impl<'a, T: Real> Simulation<'a, T> {
             default_tolerance: 0.0,
             refinement: 1,
             thinned: None,
+            part: None,
+            first_path: 0,
             method: None,
             paths: None,
             seed: 0,
@@ -119,7 +124,13 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// Checks the run and tells its size, without carrying it out.
     pub fn outline(&self) -> Result<Outline> {
         let plan = Plan::draft(self)?;
-        Ok(Outline { names: plan.names(), states: plan.states(), paths: plan.paths, groups: plan.groups })
+        Ok(Outline {
+            names: plan.names(),
+            states: plan.states(),
+            paths: plan.paths,
+            groups: plan.groups,
+            needs_pilot: plan.needs_pilot,
+        })
     }
 
     /// Moves the paths by `field`, and keeps the model for its names, starts and observables.

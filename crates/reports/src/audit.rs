@@ -127,7 +127,7 @@ fn distribution(report: &AuditReport) -> Vec<Block> {
             shares.collect::<Vec<_>>().join(" "),
         ];
         [
-            [&[label.clone()], &moments[..], &[verdict]].concat(),
+            [std::slice::from_ref(&label), &moments[..], &[verdict]].concat(),
             [&[label], &gaps.values().map(|gap| number(gap, 2))[..]].concat(),
         ]
     };

@@ -22,7 +22,8 @@ use crate::{Flow, Frame, streams};
 const MAX_VALUES: f64 = 1.5e9;
 const PREVIEW: usize = 2000;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Audit {
     pub methods: Vec<Method>,
     pub steps: Vec<u64>,

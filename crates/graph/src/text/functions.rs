@@ -91,3 +91,19 @@ fn unknown(Name { text, span }: Name) -> ModelError {
     };
     ModelError::at(span, format!("unknown function `{text}`"), help)
 }
+
+impl Builder {
+    /// A function or an operator, as the language spells it. `None` if there is none with so many operands.
+    pub fn apply<'a>(&'a self, name: &str, operands: &[Expr<'a>]) -> Option<Expr<'a>> {
+        use Binary::{Add, Div, Equal, Less, LessEqual, Mul, NotEqual, Sub};
+        let span = Span::new(0..0);
+        match (
+            [Add, Sub, Mul, Div, Less, LessEqual, Equal, NotEqual].into_iter().find(|op| op.name() == name),
+            operands,
+        ) {
+            (Some(Sub), [a]) => Some(-*a),
+            (Some(op), [a, b]) => Some(a.binary(op, *b)),
+            _ => call(self, Name { text: name, span }, operands, span).ok(),
+        }
+    }
+}

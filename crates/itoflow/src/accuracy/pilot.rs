@@ -7,7 +7,7 @@ use ndarray::{Array3, Axis, concatenate, s};
 
 use super::difference::{Estimate, Statistic};
 use crate::plan::{Plan, SAVED_INTERVALS};
-use crate::{Error, Grid, Instability, Real, Result, Save, Simulation, readable};
+use crate::{Error, Grid, Instability, Method, Real, Result, Save, Simulation, readable};
 
 pub const MAX_CHOSEN_STEPS: u64 = SAVED_INTERVALS << 11;
 /// The most values that one pilot run keeps.
@@ -18,13 +18,15 @@ const NOISELESS: f64 = 1e-3;
 const STEPS_TO_EXCUSE_FAILURES: u64 = 1000;
 
 /// The statistic whose bias came nearest to what is allowed.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct StepChoice {
     pub steps: u64,
+    /// How many times finer that is than the first grid that was tried.
+    pub factor: u64,
     pub pilot_paths: u64,
     pub quantity: String,
-    pub statistic: &'static str,
+    pub statistic: String,
     pub time: f64,
     /// An estimated upper bound.
     pub bias: f64,
@@ -43,17 +45,19 @@ impl fmt::Display for StepChoice {
     }
 }
 
-/// The simulation with its steps fixed.
-pub(crate) fn choose<'a, T: Real>(
-    simulation: &Simulation<'a, T>,
-    draft: &Plan<T>,
-) -> Result<(Simulation<'a, T>, StepChoice)> {
+impl<T: Real> Simulation<'_, T> {
+    /// With the pilot's first grid cut into so many parts.
+    pub(crate) fn refined(&self, method: Method, factor: u64) -> Self {
+        self.clone().method(method).steps(SAVED_INTERVALS * factor).save(self.save.clone().on_finer_grid(factor))
+    }
+}
+
+pub(crate) fn choose<T: Real>(simulation: &Simulation<T>, draft: &Plan<T>) -> Result<StepChoice> {
     let cells = draft.groups * (draft.saves.len() * draft.quantities()) as u64;
     let paths = (draft.paths / 16).clamp(2000, 50_000).min(MAX_VALUES / cells).max(100);
     let (names, mut bounds, mut factor) = (draft.names(), Vec::new(), 1);
     loop {
-        let mut fixed = simulation.clone().method(draft.method).steps(SAVED_INTERVALS * factor);
-        fixed.save = simulation.save.clone().on_finer_grid(factor);
+        let fixed = simulation.refined(draft.method, factor);
         let plan = Plan::draft(&fixed)?;
         let (steps, times) = (
             plan.grid.steps(),
@@ -109,9 +113,10 @@ pub(crate) fn choose<'a, T: Real>(
                         excess,
                         Some(StepChoice {
                             steps,
+                            factor,
                             pilot_paths: paths,
                             quantity,
-                            statistic: statistic.name(),
+                            statistic: statistic.name().into(),
                             time: times[time],
                             bias,
                             allowed: allowed.max(0.0),
@@ -122,9 +127,10 @@ pub(crate) fn choose<'a, T: Real>(
         }
         let nothing = || StepChoice {
             steps,
+            factor,
             pilot_paths: paths,
             quantity: names[0].clone(),
-            statistic: "mean",
+            statistic: "mean".into(),
             time: times[0],
             bias: f64::NAN,
             allowed: f64::NAN,
@@ -132,7 +138,7 @@ pub(crate) fn choose<'a, T: Real>(
         let (choice, span) = (worst.1.unwrap_or_else(nothing), plan.elapsed(steps));
         let is_last = SAVED_INTERVALS * factor >= MAX_CHOSEN_STEPS;
         let why = match instability {
-            None if worst.0 <= 1.0 => return Ok((fixed, choice)),
+            None if worst.0 <= 1.0 => return Ok(choice),
             None => (hopeless || is_last).then(|| choice.to_string()),
             Some(found) => (is_last || span / found.largest_stable_step > 64.0 * MAX_CHOSEN_STEPS as f64)
                 .then(|| found.to_string()),

@@ -1,9 +1,13 @@
 //! A log density written in the equation language. Its score comes from one backward pass.
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::{Density, check_points};
 use crate::{Builder, Expr, Model, Result, Save};
+
+type Writer = dyn for<'a> Fn(&'a Builder) -> Result<(Vec<Expr<'a>>, Expr<'a>)> + Send + Sync;
 
 /// ```
 /// use itoflow::{Density, LogDensity, ndarray::array};
@@ -12,9 +16,9 @@ use crate::{Builder, Expr, Model, Result, Save};
 /// assert_eq!(well.score(array![[2.0]].view())?[[0, 0]], -48.0);
 /// # Ok::<(), itoflow::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct LogDensity {
-    text: String,
+    write: Arc<Writer>,
     /// A model that stands still. Its last observables are the score and the log density.
     probe: Model,
     settings: Vec<(String, f64)>,
@@ -23,14 +27,22 @@ pub struct LogDensity {
 impl LogDensity {
     /// The text is an expression or `logp = ...`, with any definitions. Names that are not defined are the variables.
     pub fn parse(text: &str) -> Result<Self> {
+        let text = text.to_string();
+        Self::build(move |model| Ok(model.read_density(&text)?))
+    }
+
+    /// `write` declares the variables as states, and returns them and the log density.
+    pub fn build(
+        write: impl for<'a> Fn(&'a Builder) -> Result<(Vec<Expr<'a>>, Expr<'a>)> + Send + Sync + 'static,
+    ) -> Result<Self> {
         let model = Builder::new();
-        let (x, log_density) = model.read_density(text)?;
+        let (x, log_density) = write(&model)?;
         for (k, &x) in x.iter().enumerate() {
             model.ode(x, 0.0);
             model.observe(&model.unused_name(&format!("score{k}")), log_density.grad(x));
         }
         model.observe(&model.unused_name("log_density"), log_density);
-        Ok(Self { text: text.into(), probe: model.finish()?.into(), settings: Vec::new() })
+        Ok(Self { write: Arc::new(write), probe: model.finish()?.into(), settings: Vec::new() })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -59,7 +71,7 @@ impl Density for LogDensity {
     }
 
     fn express<'a>(&self, model: &'a Builder) -> Result<(Vec<Expr<'a>>, Option<Vec<Expr<'a>>>)> {
-        let (x, log_density) = model.read_density(&self.text)?;
+        let (x, log_density) = (self.write)(model)?;
         let score = x.iter().map(|&x| log_density.grad(x)).collect();
         Ok((x, Some(score)))
     }

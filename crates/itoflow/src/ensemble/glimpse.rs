@@ -58,7 +58,7 @@ pub(crate) fn spread(count: usize, last: u64) -> impl Iterator<Item = u64> {
 pub(super) struct Recorder {
     pub steps: Vec<u64>,
     /// The rows that are kept of each group.
-    rows: Vec<Range<u64>>,
+    pub rows: Vec<Range<u64>>,
     glimpse: Mutex<Glimpse>,
 }
 

@@ -1,6 +1,8 @@
 //! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
 
 mod glimpse;
+mod parts;
+mod sketches;
 mod store;
 
 use std::ops::Range;
@@ -11,62 +13,24 @@ use std::time::Instant;
 use self::glimpse::Recorder;
 pub(crate) use self::glimpse::spread;
 pub use self::glimpse::{Glimpse, GlimpseRequest};
+pub use self::parts::{Division, Part, Paths};
+use self::sketches::Sketches;
 pub(crate) use self::store::Store;
 use crate::accuracy::stability;
 use crate::engine::{Block, Engine};
 use crate::method::adaptive::slot;
 use crate::plan::Plan;
 use crate::report::Cells;
-use crate::statistics::{LEAF, Moments, Sketch};
-use crate::{Group, Outcome, Real, Report, Result, Summary};
-
-/// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
-const SKETCH_CAPACITY: usize = 1 << 12;
-const SMALLEST_SKETCH: usize = 1 << 9;
-const SKETCH_BUDGET: usize = 1 << 19;
+use crate::statistics::{LEAF, Moments};
+use crate::{Group, Outcome, Real, Report, Result};
 
 pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
-    let mut recorders: Vec<_> =
-        plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
-    let is_probed = plan.adaptive.is_none() && plan.field.is_none();
-    recorders.extend(is_probed.then(|| Recorder::probing(plan, stability::probes(plan))));
-    let (engine, attempts) = (Engine::new(plan)?, AtomicU64::new(0));
-    let mut ensemble =
-        Ensemble { plan, engine, recorders, attempts, spare: Mutex::default(), first_failure: Mutex::default() };
+    let recorders = plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
+    let mut ensemble = Ensemble::new(plan, recorders)?;
+    ensemble.add_probe();
     plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
     let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
-    let first_failure =
-        lock(&ensemble.first_failure).map(|(row, step)| ensemble.engine.explain(plan, row, step)).transpose()?;
-    let instability = ensemble.recorders.pop_if(|_| is_probed).and_then(|probe| {
-        let steps = probe.steps.clone();
-        stability::find(plan, ensemble.engine.derived(), &probe.finish(), &steps)
-    });
-    let stopped = groups.iter().map(|group| group.stopped).sum();
-    let (steps, nfe) = plan.effort(ensemble.attempts.into_inner(), stopped);
-    Ok(Report {
-        method: plan.method,
-        precision: T::PRECISION,
-        backend: plan.backend,
-        paths: plan.paths,
-        steps,
-        nfe,
-        stopped,
-        instability,
-        tolerance: plan.adaptive.map(|adaptive| adaptive.tolerance),
-        choice: plan.choice.clone(),
-        seed: plan.seed,
-        failed: groups.iter().map(|group| group.failed).sum(),
-        first_failure,
-        times: plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid)).collect(),
-        saved_times: plan.saves.len(),
-        names: plan.names(),
-        states: plan.states(),
-        parameters: plan.fixed_parameters(),
-        glimpses: ensemble.recorders.into_iter().map(Recorder::finish).collect(),
-        swept: plan.swept().map(|varied| varied.name.clone()).collect(),
-        groups,
-        seconds: began.elapsed().as_secs_f64(),
-    })
+    ensemble.report(groups, began)
 }
 
 /// How many failed, and how many stopped.
@@ -97,40 +61,54 @@ struct Scratch<T> {
     values: Vec<f64>,
 }
 
-/// For each cell (a time and a quantity), a sketch that threads add to. With few cells each thread has its own.
-struct Sketches {
-    shards: usize,
-    sketches: Vec<Mutex<Sketch>>,
-}
-
-impl Sketches {
-    fn new(cells: usize) -> Self {
-        let capacity = (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY);
-        let shards = (SKETCH_BUDGET / (cells * capacity)).clamp(1, rayon::current_num_threads());
-        Self { shards, sketches: (0..cells * shards).map(|_| Mutex::new(Sketch::new(capacity))).collect() }
+impl<'a, T: Real> Ensemble<'a, T> {
+    fn new(plan: &'a Plan<'a, T>, recorders: Vec<Recorder>) -> Result<Self> {
+        let (engine, attempts) = (Engine::new(plan)?, AtomicU64::new(0));
+        Ok(Self { plan, engine, recorders, attempts, spare: Mutex::default(), first_failure: Mutex::default() })
     }
 
-    fn extend(&self, cell: usize, values: &[f64]) {
-        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards])
-            .extend(values);
+    /// The last recorder, which keeps what the stability check needs.
+    fn add_probe(&mut self) {
+        self.recorders
+            .extend(self.plan.is_probed().then(|| Recorder::probing(self.plan, stability::probes(self.plan))));
     }
 
-    fn summaries(self, moments: Vec<Moments>) -> Vec<Summary> {
-        use rayon::prelude::*;
-        let cells = self.sketches.into_par_iter().chunks(self.shards).zip(moments);
-        cells
-            .filter_map(|(shards, moments)| {
-                let sketch = shards
-                    .into_iter()
-                    .map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner))
-                    .reduce(Sketch::merge)?;
-                Some(moments.summary(sketch.quantiles(moments.range())))
-            })
-            .collect()
+    fn report(mut self, groups: Vec<Group>, began: Instant) -> Result<Report> {
+        let plan = self.plan;
+        let first_failure =
+            lock(&self.first_failure).map(|(row, step)| self.engine.explain(plan, row, step)).transpose()?;
+        let instability = self.recorders.pop_if(|_| plan.is_probed()).and_then(|probe| {
+            let steps = probe.steps.clone();
+            stability::find(plan, self.engine.derived(), &probe.finish(), &steps)
+        });
+        let stopped = groups.iter().map(|group| group.stopped).sum();
+        let (steps, nfe) = plan.effort(self.attempts.into_inner(), stopped);
+        Ok(Report {
+            method: plan.method,
+            precision: T::PRECISION,
+            backend: plan.backend,
+            paths: plan.paths,
+            steps,
+            nfe,
+            stopped,
+            instability,
+            tolerance: plan.adaptive.map(|adaptive| adaptive.tolerance),
+            choice: plan.choice.clone(),
+            seed: plan.seed,
+            failed: groups.iter().map(|group| group.failed).sum(),
+            first_failure,
+            times: plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid)).collect(),
+            saved_times: plan.saves.len(),
+            names: plan.names(),
+            states: plan.states(),
+            parameters: plan.fixed_parameters(),
+            glimpses: self.recorders.into_iter().map(Recorder::finish).collect(),
+            swept: plan.swept().map(|varied| varied.name.clone()).collect(),
+            groups,
+            seconds: began.elapsed().as_secs_f64(),
+        })
     }
-}
 
-impl<T: Real> Ensemble<'_, T> {
     fn cells(&self) -> usize {
         self.plan.summarised.len() * self.plan.quantities()
     }

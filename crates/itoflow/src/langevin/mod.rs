@@ -57,8 +57,8 @@ impl Langevin {
         Ok(Self { is_compiled: score.is_some(), model: equations.into(), density, sigma, start })
     }
 
-    pub fn density(&self) -> &dyn Density {
-        self.density.as_ref()
+    pub fn density(&self) -> &Arc<dyn Density> {
+        &self.density
     }
 
     /// The names, starts and parameters.

@@ -7,7 +7,7 @@ use itoflow_kernel::MAX_DRAWS;
 use rustc_hash::FxHashMap;
 
 use self::stepping::Adaptive;
-pub(crate) use self::stepping::SAVED_INTERVALS;
+pub use self::stepping::SAVED_INTERVALS;
 use crate::accuracy::{StepChoice, pilot};
 use crate::engine::Draws;
 use crate::ensemble::spread;
@@ -61,7 +61,9 @@ pub(crate) struct Plan<'a, T: Real> {
     pub draws: Draws,
     pub refinement: u64,
     pub adaptive: Option<Adaptive>,
-    needs_pilot: bool,
+    pub needs_pilot: bool,
+    /// The rows that are run, if not all. The starts and per-path parameters are theirs alone.
+    part: Option<std::ops::Range<u64>>,
     pub choice: Option<StepChoice>,
     pub grid: Grid,
     pub saves: Saves,
@@ -94,8 +96,14 @@ impl<'a, T: Real> Plan<'a, T> {
         if !draft.needs_pilot {
             return Ok(draft);
         }
-        let (fixed, choice) = pilot::choose(simulation, &draft)?;
-        Ok(Self { choice: Some(choice), ..Self::draft(&fixed)? })
+        Self::as_chosen(simulation, Some(&pilot::choose(simulation, &draft)?))
+    }
+
+    /// With what an earlier pilot chose, if one was needed.
+    pub fn as_chosen(simulation: &Simulation<'a, T>, choice: Option<&StepChoice>) -> Result<Self> {
+        let draft = Self::draft(simulation)?;
+        let Some(choice) = choice else { return Ok(draft) };
+        Ok(Self { choice: Some(choice.clone()), ..Self::draft(&simulation.refined(draft.method, choice.factor))? })
     }
 
     /// The same, but an SDE's steps may still have to be chosen.
@@ -136,6 +144,7 @@ impl<'a, T: Real> Plan<'a, T> {
             adaptive,
             refinement: simulation.refinement,
             needs_pilot: simulation.stepping.is_none() && noises > 0,
+            part: simulation.part.clone(),
             choice: None,
             whole_paths: 0,
             grid,
@@ -168,7 +177,7 @@ impl<'a, T: Real> Plan<'a, T> {
     #[inline]
     pub fn source_row(&self, row: u64) -> u64 {
         if self.paths == self.whole_paths {
-            return row;
+            return row - self.part.as_ref().map_or(0, |part| part.start);
         }
         let path =
             u128::from(row % self.paths) * u128::from(self.whole_paths - 1) / u128::from((self.paths - 1).max(1));
@@ -310,7 +319,7 @@ impl<'a, T: Real> Plan<'a, T> {
         require!(paths > 0, "a run needs at least one path", "ask for 1 path or more");
         for (what, length) in lengths {
             require!(
-                length == 1 || length as u64 == paths,
+                length == 1 || length as u64 == self.part.as_ref().map_or(paths, |part| part.end - part.start),
                 "there are {length} {what} for {paths} paths",
                 "give one for each path, or one for all"
             );

@@ -8,7 +8,7 @@ use crate::simulation::Stepping;
 use crate::{Error, Grid, Method, Model, NoiseStructure, Precision, Real, Result, Save, Simulation, require};
 
 /// With no fixed steps, `Save::All` gives this many equal intervals.
-pub(crate) const SAVED_INTERVALS: u64 = 100;
+pub const SAVED_INTERVALS: u64 = 100;
 /// An adaptive run's grid holds only the times at which it may be looked at. Figures divide it evenly.
 const LOOKS: u64 = 60 * SAVED_INTERVALS;
 /// At this tolerance and below, the higher order pays.
@@ -171,6 +171,11 @@ impl<T: Real> Plan<'_, T> {
             "give `steps`, `dt` or `grid`"
         );
         Ok(())
+    }
+
+    /// Whether the stability check applies.
+    pub fn is_probed(&self) -> bool {
+        self.adaptive.is_none() && self.field.is_none()
     }
 
     /// How long after the start a point of the grid is.

@@ -6,7 +6,7 @@ use super::{LEAF, Quantiles, Summary};
 
 /// The mean and the sums are in units of `scale`, a power of two near the largest magnitude. So fourth powers
 /// neither overflow nor underflow.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Moments {
     count: u64,
     scale: f64,

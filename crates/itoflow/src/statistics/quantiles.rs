@@ -53,7 +53,7 @@ fn value(key: u64) -> f64 {
     f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 struct Bucket {
     /// The key of one of its values.
     key: u64,
@@ -73,6 +73,7 @@ impl Bucket {
 }
 
 /// A hash table of buckets with linear probing.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Sketch {
     slots: Vec<Bucket>,
     occupied: usize,

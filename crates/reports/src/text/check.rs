@@ -1,7 +1,5 @@
 //! The self-check as a table.
 
-use std::io::{self, Write};
-
 use itoflow::check::{Check, Checks, Verdict};
 
 use super::layout::{Table, number};
@@ -14,13 +12,13 @@ pub fn check_table(checks: &Checks) -> Table {
             Verdict::Skip => "skipped",
         };
         let numbers = [number(check.theory, 5), number(check.measured, 5), number(check.tolerance, 2)];
-        [&[check.name.clone()], &numbers[..], &[verdict.into()]].concat()
+        [std::slice::from_ref(&check.name), &numbers[..], &[verdict.into()]].concat()
     };
     Table::new(1, ["check", "theory", "measured", "tolerance", "verdict"], checks.checks.iter().map(row))
 }
 
-pub fn write_checks(out: &mut impl Write, checks: &Checks) -> io::Result<()> {
+pub fn check_verdict(checks: &Checks) -> String {
     let [passed, failed, skipped] = [Verdict::Pass, Verdict::Fail, Verdict::Skip].map(|verdict| checks.count(verdict));
-    writeln!(out, "{}\n{passed} passed, {failed} failed, {skipped} skipped.", check_table(checks))?;
-    checks.likely_bug.map_or(Ok(()), |bug| writeln!(out, "The likely bug: {bug}."))
+    let bug = checks.likely_bug.map_or(String::new(), |bug| format!(" The likely bug: {bug}."));
+    format!("{passed} passed, {failed} failed, {skipped} skipped.{bug}")
 }

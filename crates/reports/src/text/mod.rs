@@ -9,7 +9,7 @@ mod run;
 mod training;
 
 pub use blocks::write_blocks;
-pub use check::{check_table, write_checks};
+pub use check::{check_table, check_verdict};
 pub use converge::convergence_blocks;
 pub use langevin::{mixing_verdict, write_mixing};
 pub(crate) use layout::number;

@@ -12,6 +12,11 @@ const MAX_GROUPS: usize = 51;
 /// Up to so many quantities of a single path stand side by side.
 const MAX_COLUMNS: usize = 8;
 
+/// At most so many of some positions, evenly spread.
+fn spread(count: usize, most: usize) -> impl Iterator<Item = usize> {
+    (0..count.min(most)).map(move |k| k * (count - 1) / (count.min(most) - 1).max(1))
+}
+
 /// The summaries of one swept value at one time.
 struct Entry {
     labels: Vec<String>,
@@ -60,13 +65,11 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     writeln!(out)?;
 
     let (groups, shown) = (report.groups.len(), report.groups.len().min(MAX_GROUPS));
-    let chosen = (0..shown).map(|k| &report.groups[k * (groups - 1) / (shown - 1).max(1)]);
+    let chosen = spread(groups, MAX_GROUPS).map(|k| &report.groups[k]);
     let entries = chosen.flat_map(|group| {
         let labels = |time: &f64| group.values.iter().chain([time]).map(|&value| readable(value, 10)).collect();
-        report
-            .times
-            .iter()
-            .enumerate()
+        spread(report.times.len(), MAX_TIMES)
+            .map(|index| (index, &report.times[index]))
             .map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
     });
     let table = Tables { report, entries: entries.collect() };
@@ -80,11 +83,11 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if shown < groups {
         writeln!(out, "\nThis shows {shown} of {groups} swept values; --json and --out have them all.")?;
     }
-    if report.times.len() < report.saved_times {
+    if report.times.len().min(MAX_TIMES) < report.saved_times {
         writeln!(
             out,
             "\nThis shows {} of {} saved times; --json and --out have them all.",
-            report.times.len(),
+            report.times.len().min(MAX_TIMES),
             report.saved_times
         )?;
     }

@@ -1,0 +1,45 @@
+//! The quantile sketches of one group.
+
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::lock;
+use crate::Summary;
+use crate::statistics::{Moments, Sketch};
+
+/// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
+const SKETCH_CAPACITY: usize = 1 << 12;
+const SMALLEST_SKETCH: usize = 1 << 9;
+const SKETCH_BUDGET: usize = 1 << 19;
+
+/// For each cell (a time and a quantity), a sketch that threads add to. With few cells each thread has its own.
+pub(super) struct Sketches {
+    shards: usize,
+    sketches: Vec<Mutex<Sketch>>,
+}
+
+impl Sketches {
+    pub fn new(cells: usize) -> Self {
+        let capacity = (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY);
+        let shards = (SKETCH_BUDGET / (cells * capacity)).clamp(1, rayon::current_num_threads());
+        Self { shards, sketches: (0..cells * shards).map(|_| Mutex::new(Sketch::new(capacity))).collect() }
+    }
+
+    pub fn extend(&self, cell: usize, values: &[f64]) {
+        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards])
+            .extend(values);
+    }
+
+    /// One for each cell.
+    pub fn merged(self) -> Vec<Sketch> {
+        let shards =
+            self.sketches.into_par_iter().map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner));
+        shards.chunks(self.shards).filter_map(|shards| shards.into_iter().reduce(Sketch::merge)).collect()
+    }
+
+    pub fn summaries(self, moments: Vec<Moments>) -> Vec<Summary> {
+        let cells = self.merged().into_par_iter().zip(moments);
+        cells.map(|(sketch, moments)| moments.summary(sketch.quantiles(moments.range()))).collect()
+    }
+}

@@ -1,0 +1,91 @@
+//! A run's report. Python reads what it needs when it needs it, so a small run pays for nothing more.
+
+use itoflow::Summary;
+use itoflow::ndarray::{Array2, Array3, Axis};
+use itoflow_reports::figure::Plot;
+use itoflow_reports::text;
+use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::bridge::{self, IntoPyResult};
+
+/// In the order of `Statistics` in `_solution.py`.
+const COLUMNS: usize = 16;
+
+fn columns(summary: &Summary) -> [f64; COLUMNS] {
+    let Summary { count, mean, stderr, var, skewness, kurtosis, min, max, quantile_error, quantiles, .. } = *summary;
+    let first = [count as f64, mean, stderr, var, skewness, kurtosis, min, max, quantile_error];
+    std::array::from_fn(|k| first.get(k).copied().unwrap_or_else(|| quantiles[k - first.len()]))
+}
+
+/// The statistics of each row of values.
+#[pyfunction]
+pub fn summarise<'py>(py: Python<'py>, values: PyReadonlyArray2<f64>) -> Bound<'py, PyArray2<f64>> {
+    let rows: Vec<_> =
+        values.as_array().axis_iter(Axis(0)).map(|row| columns(&Summary::of(&mut row.to_vec()))).collect();
+    Array2::from(rows).into_pyarray(py)
+}
+
+#[pyclass(frozen)]
+pub struct Report {
+    pub report: itoflow::Report,
+    pub plot: Plot,
+}
+
+#[pymethods]
+impl Report {
+    fn warnings(&self) -> Vec<String> {
+        text::run_warnings(&self.report)
+    }
+
+    fn paths(&self) -> u64 {
+        self.report.paths
+    }
+
+    /// The options that repeat what a pilot chose, if one did.
+    fn steps_taken<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
+        let options = pyo3::types::PyDict::new(py);
+        if let Some(choice) = &self.report.choice {
+            options.set_item("method", self.report.method.name())?;
+            options.set_item("steps", itoflow::SAVED_INTERVALS * choice.factor)?;
+        }
+        Ok(options)
+    }
+
+    /// All but the statistics, as JSON.
+    fn facts(&self) -> PyResult<String> {
+        let report = &self.report;
+        let swept = (0..report.swept.len())
+            .map(|k| (&report.swept[k], report.groups.iter().map(|group| group.values[k]).collect::<Vec<_>>()));
+        bridge::json(&serde_json::json!({
+            "method": report.method, "paths": report.paths, "steps": report.steps, "nfe": report.nfe, "seed": report.seed,
+            "failed": report.failed, "stopped": report.stopped, "seconds": report.seconds, "times": report.times,
+            "names": report.names, "states": report.states, "swept": swept.collect::<std::collections::BTreeMap<_, _>>(),
+            "step_choice": report.choice, "instability": report.instability, "mixing": self.plot.mixing, "warnings": self.warnings(),
+        }))
+    }
+
+    /// Of shape (groups, times × names, statistics).
+    fn statistics<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray3<f64>> {
+        let (report, mut all) = (
+            &self.report,
+            Array3::zeros((self.report.groups.len(), self.report.times.len() * self.report.names.len(), COLUMNS)),
+        );
+        let summaries = report.groups.iter().flat_map(|group| (0..report.times.len()).flat_map(|time| group.at(time)));
+        all.iter_mut().zip(summaries.flat_map(|summary| columns(&summary))).for_each(|(cell, value)| *cell = value);
+        all.into_pyarray(py)
+    }
+
+    fn text(&self) -> PyResult<String> {
+        let mixture = self.plot.density.as_ref().and_then(|density| density.as_mixture());
+        bridge::text(|out| {
+            text::write_run(out, &self.report)
+                .and_then(|()| text::write_mixing(out, &self.report, mixture, &self.plot.mixing))
+        })
+    }
+
+    fn picture(&self, py: Python, extension: &str, range: Option<(f64, f64)>) -> PyResult<Vec<u8>> {
+        let (format, plot) = (bridge::format(extension)?, Plot { range, ..self.plot.clone() });
+        py.detach(|| plot.encode(&self.report, format)).py()
+    }
+}

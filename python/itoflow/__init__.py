@@ -1,0 +1,21 @@
+"""Simulate many paths of an ODE or SDE at compiled speed, and learn how wrong the answer is.
+
+>>> sol = solve("dx = -0.7*x*dt + 1.5*dW; start x = 2", to=5, steps=1000)
+>>> sol.final.shape
+(10000, 1)
+"""
+
+from ._check import check
+from ._display import Figure, Finding
+from ._flows import Flow, audit, sample, train
+from ._model import Model
+from ._native import VERSION as __version__
+from ._solution import PathsFailed, Solution, Statistics, Status
+from ._solve import converge, langevin, solve
+from ._symbols import TraceError
+from ._targets import LogDensity, Mixture, Target
+
+__all__ = [
+    "Figure", "Finding", "Flow", "LogDensity", "Mixture", "Model", "PathsFailed", "Solution", "Statistics", "Status",
+    "Target", "TraceError", "__version__", "audit", "check", "converge", "langevin", "sample", "solve", "train",
+]  # fmt: skip

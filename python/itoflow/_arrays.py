@@ -1,0 +1,143 @@
+"""NumPy and torch as array libraries for the methods, which call these operations from Rust."""
+
+import contextlib
+import operator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._model import floats
+
+Array = Any
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq}
+
+
+def is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def is_module(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
+class NumPy:
+    """The operations of the `Arrays` trait, for arrays like `like`, and the calls of a user's field."""
+
+    xp: Any = np
+
+    def __init__(
+        self, like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None
+    ) -> None:
+        self.like, self._drift, self._diffusion, self._noises = like, drift, diffusion, noises
+        self.caller_errors = np.geterr()
+
+    def array(self, values: Any) -> Array:
+        return np.asarray(values, self.like.dtype)
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        # Rejected steps and untaken branches may overflow, and no result depends on them.
+        with np.errstate(all="ignore"):
+            yield
+
+    def call(self, function: Callable[..., Array], t: Any, x: Array, shape: Sequence[int], what: str) -> Array:
+        view = x.view()
+        view.flags.writeable = False
+        with np.errstate(**self.caller_errors):
+            result = function(t, view)
+        # The copy is for a function that returns one buffer every time.
+        return np.array(checked(floats(result, f"the {what}", x.dtype), shape, what))
+
+    def unary(self, op: str, a: Array) -> Array:
+        return getattr(self.xp, op)(a)
+
+    def binary(self, op: str, a: Any, b: Any) -> Array:
+        if op in _ARITHMETIC:
+            return _ARITHMETIC[op](a, b)
+        if op in _COMPARISONS:
+            return self.array(_COMPARISONS[op](a, b))
+        return getattr(self.xp, f"{op}imum")(self.array(a), self.array(b))
+
+    def select(self, condition: Array, then: Any, otherwise: Any) -> Array:
+        return self.xp.where(condition != 0, self.array(then), self.array(otherwise))
+
+    def largest(self, a: Array) -> Array:
+        return self.xp.amax(a.reshape(len(a), -1), 1).reshape(len(a), *[1] * (a.ndim - 1))
+
+    def sum(self, terms: Sequence[tuple[float, Array]]) -> Array:
+        total = terms[0][0] * terms[0][1]
+        for weight, array in terms[1:]:
+            total += array if weight == 1 else weight * array
+        return total
+
+    def read(self, a: Array) -> list[float]:
+        return a.reshape(-1).tolist()
+
+    def noise(self, normals: np.ndarray) -> Array:
+        return self.array(normals if self._noises else normals.reshape(self.like.shape))
+
+    def drift(self, t: Any, x: Array) -> Array:
+        return self.call(self._drift, t, x, x.shape, "drift")
+
+    def diffusion(self, t: float, x: Array, z: Array) -> Array:
+        if not callable(self._diffusion):
+            strength = self.array(self._diffusion)
+        else:
+            strength = self.call(
+                self._diffusion, t, x, (*x.shape, self._noises) if self._noises else x.shape, "diffusion"
+            )
+        return (strength * z.reshape(len(z), *[1] * (x.ndim - 1), -1)).sum(-1) if self._noises else strength * z
+
+
+class Torch(NumPy):
+    """Tensors keep their device and dtype."""
+
+    @property
+    def xp(self) -> Any:  # type: ignore[override]
+        return sys.modules["torch"]
+
+    def array(self, values: Any) -> Array:
+        return self.xp.as_tensor(values, dtype=self.like.dtype, device=self.like.device)
+
+    def working(self) -> Any:
+        return self.xp.no_grad()
+
+    def call(self, function: Callable[..., Array], t: Any, x: Array, shape: Sequence[int], what: str) -> Array:
+        # A copy each way: the function may change its argument, or return one buffer every time.
+        time = self.xp.as_tensor(t, dtype=self.xp.promote_types(x.dtype, self.xp.float32), device=x.device)
+        result = function(time, x.clone())
+        if not is_tensor(result):
+            raise TypeError(f"the {what} returned a {type(result).__name__}\nhelp: return a tensor")
+        return checked(result, shape, what).to(x.dtype, copy=True)
+
+    def sum(self, terms: Sequence[tuple[float, Array]]) -> Array:
+        total = terms[0][1] * terms[0][0]
+        for weight, array in terms[1:]:
+            total.add_(array, alpha=weight)
+        return total
+
+
+def checked(result: Array, shape: Sequence[int], what: str) -> Array:
+    if tuple(result.shape) != tuple(shape):
+        raise ValueError(
+            f"the {what} returned shape {tuple(result.shape)}, not {tuple(shape)}\nhelp: return that shape; nothing is broadcast"
+        )
+    return result
+
+
+def as_floats(start: Any, is_single: bool | None = None) -> Array:
+    """An array or tensor of floats. It keeps its precision unless one is asked for."""
+    if is_tensor(start):
+        start = start.detach()
+        if is_single is None:
+            return start if start.is_floating_point() else start.float()
+        return start.float() if is_single else start.double()
+    is_single = np.asarray(start).dtype == np.float32 if is_single is None else is_single
+    return floats(start, "start", np.float32 if is_single else np.float64)
+
+
+def library(like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None) -> NumPy:
+    return (Torch if is_tensor(like) else NumPy)(like, drift, diffusion, noises)
