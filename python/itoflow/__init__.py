@@ -6,6 +6,7 @@
 """
 
 from ._check import check
+from ._diffusion import Denoiser, Schedule, Tuned
 from ._display import Figure, Finding
 from ._flows import Flow, audit, sample, train
 from ._model import Model
@@ -16,6 +17,7 @@ from ._symbols import TraceError
 from ._targets import LogDensity, Mixture, Target
 
 __all__ = [
-    "Figure", "Finding", "Flow", "LogDensity", "Mixture", "Model", "PathsFailed", "Solution", "Statistics", "Status",
-    "Target", "TraceError", "__version__", "audit", "check", "converge", "langevin", "sample", "solve", "train",
+    "Denoiser", "Figure", "Finding", "Flow", "LogDensity", "Mixture", "Model", "PathsFailed", "Schedule", "Solution",
+    "Statistics", "Status", "Target", "TraceError", "Tuned", "__version__", "audit", "check", "converge", "langevin",
+    "sample", "solve", "train",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import is_module, library
+from ._diffusion import Schedule
 from ._display import FileName, Finding, Record, records
 from ._model import add_start, count, floats
 from ._solution import Solution
@@ -48,6 +49,10 @@ class Flow:
 FlowLike = Flow | FileName | Callable[..., Any]
 
 
+def _bridge() -> _native.Path:
+    return _native.Path(Schedule.straight()._json, "velocity")
+
+
 def _wrap(function: Callable[..., Any], dimension: int, like: Any) -> _native.Flow:
     """`like` is an array or tensor of the kind that the function takes."""
     if like is None:
@@ -66,7 +71,7 @@ def _wrap(function: Callable[..., Any], dimension: int, like: Any) -> _native.Fl
             result = arrays.drift(float(times[0]) if len(times) == 1 else times[:, None], arrays.array(x))
         return np.asarray(result.cpu().double() if hasattr(result, "cpu") else result, np.float64)
 
-    return _native.Flow.of_callable(velocity, dimension, like.dtype.itemsize < 8)
+    return _native.Flow.of_callable(velocity, dimension, like.dtype.itemsize < 8, _bridge())
 
 
 def _as_flow(model: FlowLike | None) -> Flow | Callable[..., Any] | None:
@@ -109,14 +114,15 @@ def sample(
 ) -> Solution:
     """Draw from a trained flow or, with no model, from a mixture's exact one. The samples are the result's `final`.
 
-    `start` is the standard normal noise, and the other arguments are those of `solve`.
+    `start` is the standard normal noise, and the other arguments are those of `solve`. For the diffusion samplers,
+    see `Denoiser`.
     """
     flow = _as_flow(model)
     if flow is not None and not isinstance(flow, Flow):
         raise TypeError(
             "this is not a trained flow\nhelp: sample a callable with solve(model, 1, start=noise, opaque=True)"
         )
-    native = _native.Flow.teacher(as_target(target)._native) if flow is None else flow._native
+    native = _native.Flow.teacher(as_target(target)._native, _bridge()) if flow is None else flow._native
     found, (shift, scale) = run_options({"paths": samples, **others}), native.frame()
     if start is not None:
         add_start(found, start, len(shift))

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use itoflow::files::{StartFile, parse_count, parse_list, parse_number};
 use itoflow::{Error, Grid, MAX_SUMMARIES, Method, Model, Real, Report, Result, Save, Simulation};
+use itoflow_flows::diffusion;
 use itoflow_reports::figure::Plot;
 
 use crate::output::OutputFlags;
@@ -149,4 +150,21 @@ fn parse_sweep(text: &str) -> Result<(String, Vec<f64>)> {
         _ => low + (high - low) * k as f64 / (count - 1) as f64,
     };
     Ok((name, (0..count).map(value).collect()))
+}
+
+/// What a flow's network is.
+#[derive(Args)]
+pub struct PathFlags {
+    /// The teacher's or the .onnx network's path: straight, linear, cosine or exploding
+    #[arg(long, default_value = "straight")]
+    pub schedule: String,
+    /// What it predicts: velocity, noise, data, v or score
+    #[arg(long, default_value = "velocity")]
+    pub predicts: String,
+}
+
+impl PathFlags {
+    pub fn path(&self) -> Result<diffusion::Path> {
+        diffusion::Path::new(self.schedule.parse()?, self.predicts.parse()?)
+    }
 }

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use itoflow::files::{Replacement, extension, npz_bytes, parse_count};
-use itoflow::{Error, Method, Result, Target, require};
+use itoflow::{Error, Result, Target, require};
+use itoflow_flows::diffusion::{Scheme, Spacing};
 use itoflow_flows::{Audit, AuditReport, Flow};
 use itoflow_reports::page::{self, Block};
 use itoflow_reports::{audit, json, text};
 use serde::Serialize;
 
+use crate::arguments::PathFlags;
 use crate::watch::watch;
 use crate::{Status, print, warn};
 
@@ -24,7 +26,18 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
     #[arg(long, value_delimiter = ',', default_values_t = Audit::default().methods)]
-    methods: Vec<Method>,
+    methods: Vec<Scheme>,
+    /// uniform, logsnr or karras
+    #[arg(long, value_delimiter = ',', default_values_t = Audit::default().grids)]
+    grids: Vec<Spacing>,
+    /// One more grid: the time at which each step starts
+    #[arg(long, value_name = "LIST")]
+    grid: Option<Spacing>,
+    #[command(flatten)]
+    path: PathFlags,
+    /// Budgets of network calls, in place of --steps
+    #[arg(long, value_delimiter = ',', conflicts_with = "steps", value_parser = parse_count)]
+    nfe: Vec<u64>,
     #[arg(long, value_delimiter = ',', default_values_t = Audit::default().steps, value_parser = parse_count)]
     steps: Vec<u64>,
     /// Sampling seeds
@@ -74,7 +87,10 @@ impl Arguments {
             None => error.about("the target that the model was trained on (give another with --target)"),
         })?;
         let (methods, steps, seeds) = (self.methods.clone(), self.steps.clone(), self.seeds.clone());
-        let audit = Audit { methods, steps, seeds, samples: self.samples, keep_samples: self.out.is_some() };
+        let (grids, nfe, path) =
+            (self.grids.iter().chain(&self.grid).cloned().collect(), self.nfe.clone(), self.path.path()?);
+        let audit =
+            Audit { methods, grids, steps, nfe, path, seeds, samples: self.samples, keep_samples: self.out.is_some() };
         watch(|progress| audit.run_watched(&target, model, progress))
     }
 
@@ -86,13 +102,22 @@ impl Arguments {
         let files = shell_words::join(
             ["--target", target].into_iter().chain(model.into_iter().flat_map(|model| ["--model", model])),
         );
-        let (methods, steps, seeds) = (list(&self.methods), list(&self.steps), list(&self.seeds));
-        format!("itoflow audit {files} --methods {methods} --steps {steps} --seeds {seeds} --samples {}", self.samples)
+        let budgets = if self.nfe.is_empty() {
+            format!("--steps {}", list(&self.steps))
+        } else {
+            format!("--nfe {}", list(&self.nfe))
+        };
+        let grids = list(&self.grids) + &self.grid.as_ref().map_or(String::new(), |grid| format!(" --grid {grid}"));
+        let (methods, seeds, samples, PathFlags { schedule, predicts }) =
+            (list(&self.methods), list(&self.seeds), self.samples, &self.path);
+        format!(
+            "itoflow audit {files} --schedule {schedule} --predicts {predicts} --methods {methods} --grids {grids} {budgets} --seeds {seeds} --samples {samples}"
+        )
     }
 
     pub fn execute(&self) -> Result<Status> {
         let (page_file, arrays_file) = (reserve(&self.report, "html")?, reserve(&self.out, "npz")?);
-        let flow = self.model.as_ref().map(Flow::read).transpose()?;
+        let flow = self.model.as_ref().map(|file| Flow::read(file)?.on_path(self.path.path()?)).transpose()?;
         let report = self.audit(flow.as_ref())?;
         let (target, model) =
             (self.target_name(flow.as_ref()), self.model.as_ref().map(|path| path.display().to_string()));
@@ -116,10 +141,16 @@ impl Arguments {
             file.commit_with(&npz_bytes(&report.arrays).map_err(|error| Error::Other(error.to_string()))?)?;
         }
         warn(&report.warnings);
-        Ok(if report.rows.iter().all(|row| row.solver_error.is_finite()) {
-            Status::Success
-        } else {
-            Status::PathsFailed
-        })
+        Ok(
+            if report
+                .rows
+                .iter()
+                .all(|row| row.solver_error.is_finite() || (row.method.is_stochastic() && row.samples.var.is_finite()))
+            {
+                Status::Success
+            } else {
+                Status::PathsFailed
+            },
+        )
     }
 }

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use itoflow::files::{StartFile, parse_count, parse_number};
-use itoflow::{Field, Method, Real, Report, Result, Save, Simulation, Target, require};
-use itoflow_flows::Flow;
+use itoflow::{Field, Real, Report, Result, Save, Simulation, Target, require};
+use itoflow_flows::diffusion::{Scheme, Spacing, Tuned};
+use itoflow_flows::{Flow, Sampling};
 use itoflow_reports::figure::Plot;
 
 use crate::Status;
-use crate::arguments::Dtype;
+use crate::arguments::{Dtype, PathFlags};
 use crate::output::OutputFlags;
 
 /// Draw from a trained flow, or from a mixture's exact one
@@ -28,11 +29,23 @@ pub struct Arguments {
     /// The standard normal noise to start from, in CSV or .npy
     #[arg(long, value_name = "FILE")]
     start: Option<PathBuf>,
+    #[command(flatten)]
+    path: PathFlags,
+    /// One of run's ODE methods, ddim, dpm++, unipc, or sde with an optional strength, as in sde:0.5
     #[arg(long, value_name = "M")]
-    method: Option<Method>,
-    /// [default: adaptive]
+    method: Option<Scheme>,
+    /// [default: adaptive steps on the straight bridge, else 20 calls of unipc on the Karras grid]
     #[arg(long, value_name = "N", value_parser = parse_count)]
     steps: Option<u64>,
+    /// The exact number of network calls, in place of --steps
+    #[arg(long, value_name = "N", conflicts_with = "steps", value_parser = parse_count)]
+    nfe: Option<u64>,
+    /// uniform, logsnr, karras, or the time at which each step starts
+    #[arg(long)]
+    grid: Option<Spacing>,
+    /// A tuned sampler's .json file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["method", "steps", "nfe", "grid"])]
+    sampler: Option<PathBuf>,
     /// The relative error of each adaptive step [default: 1e-5 for a network, 1e-8 for the teacher]
     #[arg(long, value_name = "E", conflicts_with = "steps", value_parser = parse_number)]
     tol: Option<f64>,
@@ -57,8 +70,8 @@ impl Arguments {
         let name = self.target.as_deref().or(self.model.is_none().then_some("four-clusters"));
         let target = name.map(Target::resolve).transpose()?;
         let flow = match (&self.model, &target) {
-            (Some(path), _) => Flow::read(path)?,
-            (None, target) => Flow::teacher_of(target.as_ref().expect("there is a default target"))?,
+            (Some(path), _) => Flow::read(path)?.on_path(self.path.path()?)?,
+            (None, target) => Flow::teacher_of(target.as_ref().expect("there is a default target"), self.path.path()?)?,
         };
         let (own, wanted) = (Field::<f64>::dimension(&flow), target.as_ref().map(|target| target.names().len()));
         let wanted = wanted.unwrap_or(own);
@@ -78,12 +91,30 @@ impl Arguments {
         };
         let start = self.start.as_ref().map(|path| StartFile::<T>::read(path, flow.model())).transpose()?;
         let start = start.map(|start| start.map(to_data));
-        let mut run = flow.simulate().seed(self.seed);
-        run = self.steps.into_iter().fold(run, Simulation::steps);
-        run = self.tol.into_iter().fold(run, Simulation::tolerance);
-        run = self.method.into_iter().fold(run, Simulation::method);
+        let sampler = match &self.sampler {
+            Some(file) => Some(Tuned::read(file)?.sampler_for(flow.path())?.clone()),
+            None => flow.choose_sampler(self.method, self.grid.clone(), self.steps, self.nfe)?,
+        };
+        let sampling = sampler.map(|sampler| flow.sampling(sampler)).transpose()?;
+        require!(
+            sampling.is_none() || self.tol.is_none(),
+            "--tol is for adaptive steps on the straight bridge",
+            "leave it out, and give --nfe"
+        );
+        require!(
+            self.save.is_none() || sampling.as_ref().is_none_or(Sampling::has_trajectories),
+            "this sampler gives only the final samples",
+            "leave out --save"
+        );
+        let mut run = match (&sampling, self.method) {
+            (Some(sampling), _) => sampling.simulate(),
+            (None, Some(Scheme::RungeKutta(method))) => flow.simulate().method(method),
+            (None, _) => flow.simulate(),
+        };
+        run = self.tol.into_iter().fold(run.seed(self.seed), Simulation::tolerance);
         run = self.samples.into_iter().fold(run, Simulation::paths);
         run = self.save.iter().cloned().fold(run, Simulation::save);
-        self.output.carry_out(start.iter().fold(run, |run, start| start.apply(run)), plot)
+        let report = self.output.carry_out(start.iter().fold(run, |run, start| start.apply(run)), plot)?;
+        Ok(sampling.iter().fold(report, |report, sampling| sampling.label(report)))
     }
 }

@@ -1,12 +1,12 @@
 //! A velocity field that carries noise at t = 0 to samples at t = 1. It is solved like any other field.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use itoflow::files::extension;
 use itoflow::{Builder, Error, Expr, Field, FieldResult, Model, Precision, Real, Result, Simulation, coordinate_names};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
+use crate::diffusion::Path;
 use crate::onnx::Onnx;
 use crate::{Frame, Network, TrainingRecord};
 
@@ -21,6 +21,7 @@ pub struct Flow {
     is_compiled: bool,
     /// Of the velocity's own arithmetic.
     pub(crate) precision: Precision,
+    path: Path,
     pub(crate) training: Option<TrainingRecord>,
 }
 
@@ -32,7 +33,7 @@ impl Flow {
     }
 
     /// One of our `.safetensors` files, or an `.onnx` network.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn read(path: impl AsRef<std::path::Path>) -> Result<Self> {
         match extension(path.as_ref()).as_str() {
             "onnx" => Self::of_field(Onnx::read(path.as_ref())?, Precision::F32),
             _ => Network::read(path)?.try_into(),
@@ -64,7 +65,26 @@ impl Flow {
         // A data file's headings need not be names of the language.
         let tidied: Vec<_> = names.iter().map(|name| name.replace(|c: char| !c.is_alphanumeric(), "_")).collect();
         let model = build(&tidied).or_else(|_| build(&coordinate_names(frame.shift.len())))?;
-        Ok(Self { velocity, frame, model, is_compiled, precision, training: None })
+        Ok(Self { velocity, frame, model, is_compiled, precision, path: Path::default(), training: None })
+    }
+
+    /// Says that the network is not the straight bridge's velocity. Only a [`Self::sampling`] can then run it.
+    pub fn on_path(self, path: Path) -> Result<Self> {
+        itoflow::require!(
+            self.training.is_none() || path.is_flow(),
+            "this model was trained as a velocity on the straight bridge",
+            "leave out the schedule and the prediction"
+        );
+        Ok(Self { path, ..self })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// In standard units.
+    pub fn network(&self) -> &dyn Field {
+        self.velocity.as_ref()
     }
 
     pub fn frame(&self) -> &Frame {

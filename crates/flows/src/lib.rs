@@ -11,10 +11,12 @@
 //! ```
 
 pub mod audit;
+pub mod diffusion;
 mod flow;
 mod frame;
 mod mlp;
 mod onnx;
+mod sampling;
 mod teacher;
 mod train;
 
@@ -22,6 +24,7 @@ pub use audit::{Audit, AuditReport};
 pub use flow::Flow;
 pub use frame::Frame;
 pub use mlp::{MODEL_FORMAT_VERSION, Mlp, Network};
+pub use sampling::Sampling;
 pub use train::{Training, TrainingRecord};
 
 /// This crate's random streams, apart from the engine's.
@@ -33,6 +36,7 @@ mod streams {
     pub const BRIDGE_TIMES: Stream = Stream(34);
     pub const SPLIT: Stream = Stream(35);
     pub const DIRECTIONS: Stream = Stream(36);
+    pub const POLISH: Stream = Stream(37);
 
     /// The first draw of each use of a sampler, so that no two uses share one. Training counts from zero.
     pub const HELD_OUT_DRAWS: u64 = 1 << 50;

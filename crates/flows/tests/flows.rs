@@ -55,9 +55,11 @@ impl Field for Shifted {
 #[test]
 fn planted_faults_land_in_the_right_column() {
     let target = Target::Mixture(Mixture::equal(&[[0.0]], 1.0).unwrap());
-    let audit = |shift, method, steps: &[u64]| {
+    let audit = |shift, method: Method, steps: &[u64]| {
         let model = Flow::of_field(Shifted(shift), Precision::F64).unwrap();
-        Audit { methods: vec![method], steps: steps.into(), ..Audit::default() }.run(&target, Some(&model)).unwrap()
+        Audit { methods: vec![method.into()], steps: steps.into(), ..Audit::default() }
+            .run(&target, Some(&model))
+            .unwrap()
     };
     let exact = audit(0.0, Method::Euler, &[1, 2, 4, 10]);
     for (row, sd) in exact.rows.iter().zip([0.0, 0.5, 0.72, 0.878984].repeat(2)) {

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 pub use itoflow_graph::{Binary, Unary};
 use itoflow_kernel::Tick;
 
+pub use crate::engine::FieldArrays;
 use crate::method::adaptive::{Course, Walker, slot};
 use crate::method::{Algebra, Clock, Id, Noise, Term, Value};
 use crate::plan::Plan;
@@ -20,32 +21,62 @@ pub enum Operand<A> {
 }
 
 /// An array library and a field written in it. Operands broadcast, and at least one of them is an array.
-/// Comparisons give 1 or 0, and `Min`, `Max` and `largest` pass a NaN on.
+/// Comparisons give 1 or 0, and `Min`, `Max` and `largest` pass a NaN on. Fixed steps of an ODE need only
+/// `sum` and `drift`.
+#[allow(unused_variables)]
 pub trait Arrays {
     /// Cloning it should be cheap. No operation may change an array that it was given.
     type Array: Clone;
 
-    fn unary(&self, op: Unary, a: &Self::Array) -> Result<Self::Array>;
-    fn binary(&self, op: Binary, a: &Operand<Self::Array>, b: &Operand<Self::Array>) -> Result<Self::Array>;
+    /// `Σ wᵢ aᵢ`, added in order, for at least one term. All have one shape.
+    fn sum(&self, terms: &[(f64, Self::Array)]) -> Result<Self::Array>;
+    fn drift(&self, t: &Operand<Self::Array>, x: &Self::Array) -> Result<Self::Array>;
+
+    /// The diffusion matrix times `z`.
+    fn diffusion(&self, t: f64, x: &Self::Array, z: &Self::Array) -> Result<Self::Array> {
+        lacks()
+    }
+
+    fn unary(&self, op: Unary, a: &Self::Array) -> Result<Self::Array> {
+        lacks()
+    }
+
+    fn binary(&self, op: Binary, a: &Operand<Self::Array>, b: &Operand<Self::Array>) -> Result<Self::Array> {
+        lacks()
+    }
+
     fn select(
         &self,
         condition: &Self::Array,
         then: &Operand<Self::Array>,
         otherwise: &Operand<Self::Array>,
-    ) -> Result<Self::Array>;
+    ) -> Result<Self::Array> {
+        lacks()
+    }
+
     /// The largest of each path's values.
-    fn largest(&self, a: &Self::Array) -> Result<Self::Array>;
-    /// `Σ wᵢ aᵢ`, added in order, for at least one term. All have one shape.
-    fn sum(&self, terms: &[(f64, Self::Array)]) -> Result<Self::Array>;
+    fn largest(&self, a: &Self::Array) -> Result<Self::Array> {
+        lacks()
+    }
+
     /// The numbers of an array that has one for each path.
-    fn read(&self, a: &Self::Array) -> Result<Vec<f64>>;
+    fn read(&self, a: &Self::Array) -> Result<Vec<f64>> {
+        lacks()
+    }
 
     /// Tells which paths the coming drifts matter for: those whose flag is not zero.
-    fn focus(&self, _flags: &[f64]) {}
+    fn focus(&self, flags: &[f64]) {}
+}
 
-    fn drift(&self, t: &Operand<Self::Array>, x: &Self::Array) -> Result<Self::Array>;
-    /// The diffusion matrix times `z`.
-    fn diffusion(&self, t: f64, x: &Self::Array, z: &Self::Array) -> Result<Self::Array>;
+fn lacks<V>() -> Result<V> {
+    Err(Error::input("these arrays can only take fixed steps of an ODE", "implement the rest of `Arrays`"))
+}
+
+/// One step of an ODE.
+pub fn step<A: Arrays>(arrays: &A, method: Method, from: f64, to: f64, x: A::Array) -> Result<A::Array> {
+    let mut batch = Batch::new(x);
+    batch.step(arrays, method, Tick { time: from, step: to - from, next_time: to }, Vec::new())?;
+    Ok(batch.x)
 }
 
 /// The method algebra on arrays. After an error it does nothing more, and [`Self::finish`] returns that error.

@@ -44,7 +44,9 @@ pub use ensemble::{Division, Glimpse, GlimpseRequest, Part, Paths};
 pub use error::{Error, Result};
 pub use field::{Field, FieldResult};
 pub use grid::{Grid, MAX_STEPS, Save};
-pub use itoflow_graph::{Builder, Calculus, Differential, Expr, IntoExpr, MAX_TEXT_BYTES, STOP_TIME};
+pub use itoflow_graph::{
+    Builder, Calculus, Differential, Expr, IntoExpr, MAX_TEXT_BYTES, STOP_TIME, unknown_name_help,
+};
 pub use itoflow_kernel::{BACKEND_VARIABLE, Backend, Precision, Real};
 pub use langevin::{Langevin, Mixing, ModeShare};
 pub use method::{Method, NoiseStructure};

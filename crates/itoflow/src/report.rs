@@ -12,6 +12,8 @@ use crate::{Backend, Error, Glimpse, Instability, Method, Precision, Result, Ste
 #[non_exhaustive]
 pub struct Report {
     pub method: Method,
+    /// The name of a diffusion sampler that took the method's place.
+    pub sampler: Option<String>,
     pub precision: Precision,
     pub backend: Backend,
     /// In each group.
@@ -106,6 +108,10 @@ impl Group {
 }
 
 impl Report {
+    pub fn method_name(&self) -> &str {
+        self.sampler.as_deref().unwrap_or(self.method.name())
+    }
+
     /// What [`crate::Simulation::glimpse`] kept under this label.
     pub fn glimpse(&self, label: &str) -> Option<&Glimpse> {
         self.glimpses.iter().find(|glimpse| glimpse.label == label)

@@ -22,6 +22,9 @@ impl<V> IntoPyResult<V> for itoflow::Result<V> {
     fn py(self) -> PyResult<V> {
         self.map_err(|error| match error {
             _ if error.is_bad_input() => PyValueError::new_err(error.to_string()),
+            Error::Field(own) if matches!(own.downcast_ref(), Some(Error::Cancelled)) => {
+                PyKeyboardInterrupt::new_err(())
+            }
             Error::Field(own) => {
                 own.downcast().map_or_else(|other| PyRuntimeError::new_err(other.to_string()), |own| *own)
             }
@@ -97,6 +100,12 @@ pub fn watch<V: Send>(
 
 pub fn json(value: &impl serde::Serialize) -> PyResult<String> {
     serde_json::to_string(value).map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
+pub fn from_json<V: serde::de::DeserializeOwned>(text: &str) -> PyResult<V> {
+    serde_json::from_str(text).map_err(|error| {
+        PyValueError::new_err(error.to_string().split(" at line ").next().unwrap_or_default().to_string())
+    })
 }
 
 /// What a writer of `itoflow_reports` writes.

@@ -2,7 +2,7 @@
 
 use itoflow::check::{Checks, Drift, OwnSolver};
 use itoflow::ndarray::{ArrayD, ArrayView2, ArrayViewMut2};
-use itoflow::{Error, Field, FieldResult, Precision};
+use itoflow::{Field, FieldResult, Precision};
 use itoflow_flows::{Audit, Network, Training};
 use itoflow_reports::page::Block;
 use itoflow_reports::{figure, text};
@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
 use crate::bridge::{self, Document, IntoPyResult, watch};
+use crate::diffusion::Path;
 use crate::targets::Target;
 
 /// A function of a time, or of one time for each row, and of rows of float64.
@@ -54,17 +55,18 @@ impl Flow {
     }
 
     #[staticmethod]
-    fn teacher(target: &Target) -> PyResult<Self> {
-        itoflow_flows::Flow::teacher_of(&target.0).map(Self).py()
+    fn teacher(target: &Target, path: &Path) -> PyResult<Self> {
+        itoflow_flows::Flow::teacher_of(&target.0, path.0.clone()).map(Self).py()
     }
 
     /// The function must check the shape that it returns.
     #[staticmethod]
-    fn of_callable(function: Py<PyAny>, dimension: usize, is_single: bool) -> PyResult<Self> {
+    fn of_callable(function: Py<PyAny>, dimension: usize, is_single: bool, path: &Path) -> PyResult<Self> {
         itoflow_flows::Flow::of_field(
             Callable { function, dimension },
             if is_single { Precision::F32 } else { Precision::F64 },
         )
+        .and_then(|flow| flow.on_path(path.0.clone()))
         .map(Self)
         .py()
     }
@@ -87,9 +89,7 @@ impl Flow {
 /// `settings` is JSON for those that differ from the defaults. Returns the model file's bytes.
 #[pyfunction]
 pub fn train(py: Python, target: &Target, name: &str, settings: &str) -> PyResult<Vec<u8>> {
-    let training: Training = serde_json::from_str(settings)
-        .map_err(|error| Error::input(error.to_string(), "see help(itoflow.train)"))
-        .py()?;
+    let training: Training = bridge::from_json(settings)?;
     watch(py, false, |progress| training.run(&target.0, name, progress)?.to_bytes())
 }
 
@@ -104,9 +104,7 @@ pub fn audit<'py>(
     settings: &str,
     keep_samples: bool,
 ) -> PyResult<(Document, Named<'py>)> {
-    let audit: Audit = serde_json::from_str(settings)
-        .map_err(|error| Error::input(error.to_string(), "see help(itoflow.audit)"))
-        .py()?;
+    let audit: Audit = bridge::from_json(settings)?;
     let report = watch(py, false, |progress| {
         Audit { keep_samples, ..audit }.run_watched(&target.0, model.map(|model| &model.0), progress)
     })?;

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod bridge;
+mod diffusion;
 mod flows;
 mod model;
 mod options;
@@ -23,6 +24,7 @@ mod native {
     use super::{
         arrays::solve_arrays,
         bridge::Document,
+        diffusion::{Path, audit_budgets, check_tuned, tune},
         flows::{Flow, audit, check, train},
         main,
         model::Model,

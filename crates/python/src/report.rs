@@ -58,7 +58,7 @@ impl Report {
         let swept = (0..report.swept.len())
             .map(|k| (&report.swept[k], report.groups.iter().map(|group| group.values[k]).collect::<Vec<_>>()));
         bridge::json(&serde_json::json!({
-            "method": report.method, "paths": report.paths, "steps": report.steps, "nfe": report.nfe, "seed": report.seed,
+            "method": report.method_name(), "paths": report.paths, "steps": report.steps, "nfe": report.nfe, "seed": report.seed,
             "failed": report.failed, "stopped": report.stopped, "seconds": report.seconds, "times": report.times,
             "names": report.names, "states": report.states, "swept": swept.collect::<std::collections::BTreeMap<_, _>>(),
             "step_choice": report.choice, "instability": report.instability, "mixing": self.plot.mixing, "warnings": self.warnings(),

@@ -20,7 +20,7 @@ fn solver(report: &AuditReport) -> Vec<Block> {
         let error = with_spread(row.solver_error, row.solver_error_sd, 3);
         [
             row.field.into(),
-            row.method.to_string(),
+            row.label.clone(),
             row.steps.to_string(),
             row.nfe.to_string(),
             number(row.seconds, 2),
@@ -48,15 +48,16 @@ fn solver(report: &AuditReport) -> Vec<Block> {
 /// For the last field, the methods side by side at each budget that more than one can be judged at.
 fn comparisons(report: &AuditReport) -> Option<Block> {
     let field = report.rows.last()?.field;
-    let rows: Vec<&Row> = report.rows.iter().filter(|row| row.field == field).collect();
+    let rows: Vec<&Row> = report.rows.iter().filter(|row| row.field == field && !row.method.is_stochastic()).collect();
+    let labels: Vec<&str> = rows.chunk_by(|a, b| a.label == b.label).map(|own| own[0].label.as_str()).collect();
     let mut lines = Vec::new();
     let mut compare = |basis: &str, budget: String, fits: &dyn Fn(&Row) -> bool| {
-        let best = |method| {
+        let best = |method: &str| {
             rows.iter()
-                .filter(|row| row.method == method && fits(row))
+                .filter(|row| row.label == method && fits(row))
                 .min_by(|a, b| a.solver_error.total_cmp(&b.solver_error))
         };
-        let found: Vec<_> = report.settings.methods.iter().map(|&method| best(method)).collect();
+        let found: Vec<_> = labels.iter().map(|&method| best(method)).collect();
         let cells = found.iter().map(|row| {
             row.map_or("-".into(), |row| format!("{} ({})", number(row.solver_error, 3), counted(row.steps, "step")))
         });
@@ -68,13 +69,12 @@ fn comparisons(report: &AuditReport) -> Option<Block> {
     rows.iter().for_each(|own| compare("equal steps", own.steps.to_string(), &|row| row.steps == own.steps));
     rows.iter().for_each(|own| compare("equal evaluations", own.nfe.to_string(), &|row| row.nfe == own.nfe));
     // Timings are noisy, so a tenth more still counts as within the budget.
-    let longest = rows.iter().filter(|row| row.method == rows[0].method).map(|row| row.seconds).fold(0.0, f64::max);
+    let longest = rows.iter().filter(|row| row.label == rows[0].label).map(|row| row.seconds).fold(0.0, f64::max);
     for seconds in [0.55 * longest, 1.1 * longest] {
         compare("measured time", format!("{} s", number(seconds, 2)), &|row| row.seconds <= seconds);
     }
-    let header = [format!("{field}'s error at"), "budget".into()]
-        .into_iter()
-        .chain(report.settings.methods.iter().map(ToString::to_string));
+    let header =
+        [format!("{field}'s error at"), "budget".into()].into_iter().chain(labels.iter().map(ToString::to_string));
     (!lines.is_empty()).then(|| Block::Table(Table::new(1, header, lines)))
 }
 
@@ -94,9 +94,9 @@ fn learning(report: &AuditReport) -> Vec<Block> {
         [&[what], &[of.rms, of.median, of.percentile_99, of.max].map(|value| number(value, 3))[..]].concat()
     };
     let spans = learning.by_time.len() as f64;
-    let by_time = (0..)
-        .zip(&learning.by_time)
-        .map(|(k, of)| line(format!("  t from {} to {}", k as f64 / spans, (k + 1) as f64 / spans), of));
+    let by_time = (0..).zip(&learning.by_time).map(|(k, of)| {
+        line(format!("  {}% to {}% of the way", 100.0 * k as f64 / spans, 100.0 * (k + 1) as f64 / spans), of)
+    });
     let lines = [line("converged flows".into(), &learning.flow), line("fields".into(), &learning.field)]
         .into_iter()
         .chain(by_time);
@@ -136,7 +136,7 @@ fn distribution(report: &AuditReport) -> Vec<Block> {
         let (rows, found) = (report.rows.iter().filter(|row| row.field == converged.field), &converged.distribution);
         lines.extend(rows.map(|row| {
             line(
-                format!("{} {} {}", row.field, row.method, row.steps),
+                format!("{} {} {}", row.field, row.label, row.steps),
                 &row.samples,
                 &row.gaps,
                 Some((row.matches_target, row.p_value)),

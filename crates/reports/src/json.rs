@@ -50,7 +50,7 @@ impl Serialize for Run<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let report = self.report;
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("method", report.method.name())?;
+        map.serialize_entry("method", report.method_name())?;
         map.serialize_entry("paths", &report.paths)?;
         for (key, mean) in [("steps", report.steps), ("nfe", report.nfe)] {
             if mean.fract() == 0.0 {

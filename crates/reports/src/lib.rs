@@ -2,6 +2,7 @@
 //! The command and the Python package share all of it.
 
 pub mod audit;
+pub mod budgets;
 pub mod figure;
 pub mod json;
 pub mod page;

@@ -5,6 +5,7 @@ use ndarray::{Array1, Array2, Axis};
 use serde::Serialize;
 
 use super::distance;
+use crate::diffusion::Level;
 use crate::{Flow, streams};
 
 const SPANS: usize = 10;
@@ -38,7 +39,7 @@ pub struct Learning {
     pub field: Distances,
     /// The root mean square of the teacher's velocity on those points.
     pub teacher_speed: f64,
-    /// The field's error in equal spans of time, from 0 to 1.
+    /// The field's error in equal spans of time, from noise to data.
     pub by_time: Vec<Distances>,
     /// Between the two converged flows from the same noise.
     pub flow: Distances,
@@ -59,11 +60,16 @@ impl Learning {
         let mut velocities = [(); 2].map(|()| Array2::zeros((0, dimension)));
         for index in 0..times {
             progress.check()?;
-            let (t, first) =
-                ((index as f64 + 0.5) / times as f64, streams::AUDIT_DRAWS + index as u64 * POINTS_PER_TIME);
+            let (schedule, frame) = (flows[0].path().schedule(), flows[0].frame());
+            let ((noisy, clean), first) = (
+                if flows[0].path().is_flow() { (0.0, 1.0) } else { schedule.span() },
+                streams::AUDIT_DRAWS + index as u64 * POINTS_PER_TIME,
+            );
+            let Level { time: t, alpha, sigma } =
+                schedule.at(noisy + (clean - noisy) * (index as f64 + 0.5) / times as f64);
             let noise = streams::BRIDGE_NOISE.normals(seed, first..first + POINTS_PER_TIME, dimension)?;
-            let points = (1.0 - t) * flows[0].frame().to_data(noise.view())
-                + t * mixture.sample(seed, first..first + POINTS_PER_TIME)?;
+            let data = frame.to_standard(mixture.sample(seed, first..first + POINTS_PER_TIME)?.view());
+            let points = frame.to_data((alpha * data + sigma * noise).view());
             for (all, flow) in velocities.iter_mut().zip(flows) {
                 all.append(Axis(0), flow.velocity(t, points.view())?.view())
                     .map_err(|error| itoflow::Error::Other(error.to_string()))?;

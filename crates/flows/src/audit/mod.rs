@@ -16,6 +16,7 @@ pub use self::learning::{Distances, Learning};
 pub use self::reference::Reference;
 pub use self::report::{AuditReport, Control, Converged, Distribution, Exact, Moments, Row};
 pub use self::verdict::{Source, Verdict};
+use crate::diffusion::{Path, Sampler, Scheme, Spacing};
 use crate::{Flow, Frame, streams};
 
 /// The most values in memory: seeds × samples × coordinates × (settings + 6).
@@ -25,8 +26,14 @@ const PREVIEW: usize = 2000;
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[serde(default)]
 pub struct Audit {
-    pub methods: Vec<Method>,
+    pub methods: Vec<Scheme>,
+    pub grids: Vec<Spacing>,
     pub steps: Vec<u64>,
+    /// Budgets of network calls. If there are any, they take the place of the steps.
+    pub nfe: Vec<u64>,
+    /// The teacher's, if there is no model to take it from.
+    #[serde(skip_deserializing)]
+    pub path: Path,
     pub seeds: Vec<u64>,
     /// For each seed.
     pub samples: u64,
@@ -37,8 +44,17 @@ pub struct Audit {
 
 impl Default for Audit {
     fn default() -> Self {
-        let methods = vec![Method::Euler, Method::Heun];
-        Self { methods, steps: vec![1, 10, 20, 40], seeds: vec![0, 1, 2], samples: 5000, keep_samples: false }
+        let methods = vec![Method::Euler.into(), Method::Heun.into()];
+        Self {
+            methods,
+            grids: vec![Spacing::Uniform],
+            nfe: Vec::new(),
+            path: Path::default(),
+            steps: vec![1, 10, 20, 40],
+            seeds: vec![0, 1, 2],
+            samples: 5000,
+            keep_samples: false,
+        }
     }
 }
 
@@ -62,11 +78,10 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// The samples, the evaluations for each and the seconds for all.
-    fn solve(&self, starts: ArrayView2<f64>, method: Method, steps: u64) -> Result<(Array2<f64>, u64, f64)> {
-        let solution =
-            self.flow.simulate().start(starts).method(method).steps(steps).progress(self.progress).solve()?;
-        Ok((solution.states.index_axis_move(Axis(0), 0), solution.report.nfe as u64, solution.report.seconds))
+    /// The samples, and the seconds that they took.
+    fn solve(&self, starts: ArrayView2<f64>, sampler: &Sampler) -> Result<(Array2<f64>, f64)> {
+        let solution = self.flow.sampling(sampler.clone())?.simulate().start(starts).progress(self.progress).solve()?;
+        Ok((solution.states.index_axis_move(Axis(0), 0), solution.report.seconds))
     }
 }
 
@@ -116,29 +131,34 @@ impl Judge<'_> {
     /// Adds a field's rows and reference to the report, and returns its converged samples and their features.
     fn examine(&self, runner: &Runner, width: f64, report: &mut AuditReport) -> Result<(Array2<f64>, Vec<Features>)> {
         let (field, audit) = (runner.name, self.audit);
-        let settings: Vec<_> =
-            audit.methods.iter().flat_map(|&method| audit.steps.iter().map(move |&steps| (method, steps))).collect();
-        // A first run compiles, which is no part of the time that is reported.
-        audit
-            .methods
-            .iter()
-            .try_for_each(|&method| runner.solve(runner.starts.slice(s![..64, ..]), method, 1).map(drop))?;
-        let runs: Vec<_> = settings
-            .iter()
-            .map(|&(method, steps)| runner.solve(runner.starts, method, steps))
-            .collect::<Result<_>>()?;
+        let settings = audit.samplers(runner.flow.path());
+        let run = |(method, _, sampler): &(Scheme, Spacing, Sampler)| {
+            // A first run compiles, which is no part of the time that is reported.
+            runner.solve(
+                runner.starts.slice(s![..64, ..]),
+                &Sampler::with_steps(runner.flow.path(), *method, Spacing::Uniform, 1),
+            )?;
+            runner.solve(runner.starts, sampler)
+        };
+        let runs: Vec<_> = settings.iter().map(run).collect::<Result<_>>()?;
         let (reference, fine) = runner.reference(&runs.iter().map(|run| &run.0).collect::<Vec<_>>(), width)?;
         let (converged, fine_features) = self.describe(&fine)?;
         let first_row = report.rows.len();
-        for ((method, steps), (samples, nfe, seconds)) in settings.into_iter().zip(runs) {
+        for ((method, grid, sampler), (samples, seconds)) in settings.into_iter().zip(runs) {
+            // A stochastic sampler does not follow the flow, so only its distribution can be judged.
+            let if_paired = |value: f64| if method.is_stochastic() { f64::NAN } else { value };
             let (solver_error, solver_error_sd) =
-                over_seeds(self.by_seed(&samples).zip(self.by_seed(&fine)).map(|(a, b)| distance(a, b)));
+                over_seeds(self.by_seed(&samples).zip(self.by_seed(&fine)).map(|(a, b)| if_paired(distance(a, b))));
             let (Distribution { samples: moments, gaps, p_value, matches_target }, features) =
                 self.describe(&samples)?;
-            let (seconds, solver_effect) = (seconds / audit.seeds.len() as f64, self.effect(&features, &fine_features));
-            report.rows.push(Row {
+            let (seconds, solver_effect) =
+                (seconds / audit.seeds.len() as f64, if_paired(self.effect(&features, &fine_features)));
+            let (label, steps, nfe) = (sampler.to_string(), sampler.steps(runner.flow.path()).1 as u64, sampler.nfe());
+            let row = Row {
                 field,
                 method,
+                grid,
+                label,
                 steps,
                 nfe,
                 seconds,
@@ -150,8 +170,9 @@ impl Judge<'_> {
                 samples: moments,
                 gaps,
                 p_value,
-            });
-            self.keep(report, format!("{field}_{method}_{steps}"), &samples);
+            };
+            self.keep(report, row.key(), &samples);
+            report.rows.push(row);
         }
         observe_orders(&mut report.rows[first_row..], reference.moved);
         if !reference.settled {
@@ -174,7 +195,7 @@ fn observe_orders(rows: &mut [Row], floor: f64) {
         let row = &rows[k];
         let coarser = rows
             .iter()
-            .filter(|other| other.method == row.method && other.steps < row.steps)
+            .filter(|other| other.label == row.label && other.steps < row.steps)
             .max_by_key(|other| other.steps);
         let order = coarser
             .map(|other| (other.solver_error / row.solver_error).ln() / (row.steps as f64 / other.steps as f64).ln());
@@ -186,6 +207,21 @@ impl Audit {
     /// Audits the target's teacher, if it is a mixture, and the model, if there is one.
     pub fn run(&self, target: &Target, model: Option<&Flow>) -> Result<AuditReport> {
         self.run_watched(target, model, &Progress::new())
+    }
+
+    fn samplers(&self, path: &Path) -> Vec<(Scheme, Spacing, Sampler)> {
+        let mut all = Vec::new();
+        for (&method, grid) in self.methods.iter().flat_map(|method| self.grids.iter().map(move |grid| (method, grid)))
+        {
+            let by_steps = |steps| Sampler::with_steps(path, method, grid.clone(), steps);
+            let own: Vec<Sampler> = match grid {
+                Spacing::Given(times) => vec![by_steps(times.len() as u64)],
+                _ if self.nfe.is_empty() => self.steps.iter().copied().map(by_steps).collect(),
+                _ => self.nfe.iter().map(|&nfe| Sampler::Stock { method, grid: grid.clone(), nfe }).collect(),
+            };
+            all.extend(own.into_iter().map(|sampler| (method, grid.clone(), sampler)));
+        }
+        all
     }
 
     fn check(&self, target: &Target, model: Option<&Flow>) -> Result<usize> {
@@ -201,21 +237,27 @@ impl Audit {
             "the model has {own} coordinates and the target has {dimension}",
             "give the --target that it was trained on"
         );
+        let samplers = self.samplers(model.map_or(&self.path, Flow::path));
         require!(
-            !(self.methods.is_empty() || self.steps.is_empty() || self.seeds.is_empty()),
+            !(samplers.is_empty() || self.seeds.is_empty()),
             "the audit has nothing to run",
             "give at least one method, step count and seed"
         );
-        let is_distinct =
-            |values: &[u64]| values.iter().collect::<std::collections::BTreeSet<_>>().len() == values.len();
-        let methods: Vec<u64> = self.methods.iter().map(|&method| method as u64).collect();
         require!(
-            [&self.seeds, &self.steps, &methods].iter().all(|list| is_distinct(list)),
-            "a method, step count or seed is given twice",
+            samplers.len() <= 1000 && self.seeds.len() <= 1000,
+            "the audit has over 1,000 settings or seeds",
+            "give fewer"
+        );
+        fn is_distinct<V: PartialEq>(values: &[V]) -> bool {
+            (0..values.len()).all(|k| !values[..k].contains(&values[k]))
+        }
+        require!(
+            is_distinct(&samplers) && is_distinct(&self.seeds),
+            "a method, grid, step count or seed is given twice",
             "give each once"
         );
         require!(samples >= 100, "{samples} samples are too few to audit", "ask for at least 100");
-        let arrays = (self.methods.len() * self.steps.len()) as f64 * if self.keep_samples { 5.0 } else { 1.0 } + 6.0;
+        let arrays = samplers.len() as f64 * if self.keep_samples { 5.0 } else { 1.0 } + 6.0;
         require!(
             arrays * self.seeds.len() as f64 * samples as f64 * dimension as f64 <= MAX_VALUES,
             "the audit would hold more than the limit of {MAX_VALUES:e} values",
@@ -227,6 +269,7 @@ impl Audit {
     pub fn run_watched(&self, target: &Target, model: Option<&Flow>, progress: &Progress) -> Result<AuditReport> {
         let dimension = self.check(target, model)?;
         let frame = model.map_or_else(|| Frame::identity(dimension), |model| model.frame().clone());
+        let path = model.map_or(&self.path, Flow::path);
         let (target, notes) = prepare(target, model, &frame)?;
         let judge = Judge {
             audit: self,
@@ -243,7 +286,7 @@ impl Audit {
         })?;
         let (starts, spread) = (frame.to_data(noise.view()), Frame::of_samples(exact.view()));
         let mut report = AuditReport {
-            settings: self.clone(),
+            settings: Self { path: path.clone(), ..self.clone() },
             names: target.names(),
             exact: Exact {
                 samples: judge.describe(&exact)?.0.samples,
@@ -267,12 +310,18 @@ impl Audit {
 
         // Without a mixture the controls use a Gaussian's teacher, on which one step does the same.
         let stand_in = || Gaussian::diagonal(&spread.shift.to_vec(), &spread.scale.to_vec()).map(Mixture::from);
-        let teacher = Flow::teacher_in(&target.mixture().cloned().map_or_else(stand_in, Ok)?, frame)?;
+        let mixture = target.mixture().cloned().map_or_else(stand_in, Ok)?;
+        let control = Flow::teacher_in(&mixture, frame.clone(), Path::default())?;
+        let teacher = Flow::teacher_in(&mixture, frame, path.clone())?;
         let runner = |name, flow| Runner { name, flow, starts: starts.view(), progress };
         for (method, does) in
             [(Method::Euler, "sends every point to the target's mean"), (Method::Heun, "halves the noise")]
         {
-            let (found, _) = judge.describe(&runner("teacher", &teacher).solve(starts.view(), method, 1)?.0)?;
+            let (found, _) = judge.describe(
+                &runner("teacher", &control)
+                    .solve(starts.view(), &Sampler::with_steps(control.path(), method.into(), Spacing::Uniform, 1))?
+                    .0,
+            )?;
             report.controls.push(Control { method, does, var: found.samples.var, flagged: !found.matches_target });
             report.warnings.extend(found.matches_target.then(|| {
                 format!("one {method} step was not flagged: there are too few samples, or the target is that very law")

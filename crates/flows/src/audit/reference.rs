@@ -5,8 +5,8 @@ use ndarray::{Array2, ArrayView2, s};
 use serde::Serialize;
 
 use super::{Runner, distance};
+use crate::diffusion::{Sampler, Scheme, Spacing};
 
-const METHOD: Method = Method::Rk4;
 const FIRST_STEPS: u64 = 8;
 /// The first samples find the step count cheaply, and then all of them confirm it.
 const PILOT: usize = 500;
@@ -16,7 +16,7 @@ const SMALL: f64 = 0.05;
 #[derive(Clone, Debug, Serialize)]
 pub struct Reference {
     pub field: &'static str,
-    pub method: Method,
+    pub method: Scheme,
     pub steps: u64,
     /// The root mean square distance from the solution with half as many steps.
     pub moved: f64,
@@ -31,18 +31,19 @@ impl Runner<'_> {
             Precision::F64 => (1e-11, 1 << 14),
             Precision::F32 => (2e-6, 1 << 10),
         };
+        let path = self.flow.path();
+        let (method, grid) =
+            if path.is_flow() { (Method::Rk4.into(), Spacing::Uniform) } else { (Scheme::UniPc, Spacing::Karras) };
+        let with = |steps| Sampler::with_steps(path, method, grid.clone(), steps);
         let refine = |starts: ArrayView2<f64>, mut steps: u64| {
-            let mut before = self.solve(starts, METHOD, steps / 2)?.0;
+            let mut before = self.solve(starts, &with(steps / 2))?.0;
             loop {
-                let fine = self.solve(starts, METHOD, steps)?.0;
+                let fine = self.solve(starts, &with(steps))?.0;
                 let errors = coarse.iter().map(|samples| distance(samples.slice(s![..fine.nrows(), ..]), fine.view()));
                 let allowed = (SMALL * errors.fold(0.02 * width, f64::min)).max(rounding * width);
                 let moved = distance(before.view(), fine.view());
                 if moved <= allowed || steps >= most_steps || (moved.is_nan() && steps >= 32 * FIRST_STEPS) {
-                    return Ok((
-                        Reference { field: self.name, method: METHOD, steps, moved, settled: moved <= allowed },
-                        fine,
-                    ));
+                    return Ok((Reference { field: self.name, method, steps, moved, settled: moved <= allowed }, fine));
                 }
                 (before, steps) = (fine, 2 * steps);
             }

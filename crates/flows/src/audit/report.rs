@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayD};
 use serde::Serialize;
 
 use super::{Audit, Gaps, Learning, Reference, Verdict};
+use crate::diffusion::{Scheme, Spacing};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -39,12 +40,16 @@ pub struct AuditReport {
 #[non_exhaustive]
 pub struct Row {
     pub field: &'static str,
-    pub method: Method,
+    pub method: Scheme,
+    pub grid: Spacing,
+    /// The method, and the grid unless it is uniform.
+    #[serde(skip)]
+    pub label: String,
     pub steps: u64,
     pub nfe: u64,
     /// For one seed's samples.
     pub seconds: f64,
-    /// The root mean square distance to the same field's reference from the same noise.
+    /// The root mean square distance to the same field's reference from the same noise. NaN for a stochastic method.
     pub solver_error: f64,
     /// Its standard deviation over the seeds.
     pub solver_error_sd: f64,

@@ -30,17 +30,33 @@ pub struct Verdict {
 }
 
 impl Row {
+    /// Its name among the report's arrays.
+    pub fn key(&self) -> String {
+        format!("{} {} {}", self.field, self.label, self.steps).replace(' ', "_")
+    }
+
     pub fn setting(&self) -> String {
-        format!("{} with {} step{}", self.method, self.steps, if self.steps == 1 { "" } else { "s" })
+        format!("{} with {} step{}", self.label, self.steps, if self.steps == 1 { "" } else { "s" })
     }
 }
 
 impl Verdict {
     pub(super) fn of(report: &AuditReport) -> Self {
         let converged = &report.converged[report.converged.len() - 1];
-        let rows = || report.rows.iter().enumerate().filter(|(_, row)| row.field == converged.field);
+        let rows = || {
+            report
+                .rows
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| row.field == converged.field && !row.method.is_stochastic())
+        };
         let error = |row: &Row| if row.solver_error.is_nan() { f64::INFINITY } else { row.solver_error };
-        let Some((_, best)) = rows().min_by(|a, b| error(a.1).total_cmp(&error(b.1))) else { return Self::default() };
+        let Some((_, best)) = rows().min_by(|a, b| error(a.1).total_cmp(&error(b.1))) else {
+            return Self {
+                text: "Only stochastic samplers were run, and those are judged by their distribution alone.".into(),
+                ..Self::default()
+            };
+        };
         let learning = report.learning_effect.unwrap_or(0.0);
         let is_learned = learning <= 1.0 || converged.distribution.matches_target;
         let allowed = (NEGLIGIBLE * learning).max(1.0);
@@ -80,7 +96,7 @@ impl Verdict {
                     .filter(|&order| order > 0.5)
                     .map(|order| best.steps as f64 * (best.solver_effect / allowed).powf(order.recip()));
                 let guess = |steps: f64| {
-                    format!(" By its observed order, {} would need about {} steps.", best.method, steps.ceil())
+                    format!(" By its observed order, {} would need about {} steps.", best.label, steps.ceil())
                 };
                 format!(
                     " Solver error still matters at every setting tried.{}",

@@ -19,6 +19,7 @@ use self::barriers::{TIME_ROW, WIDTH_ROW};
 pub(crate) use self::block::Block;
 use self::graphs::{Layout, StartProgram};
 pub(crate) use self::noise::Draws;
+pub use self::opaque::FieldArrays;
 use self::symbols::Symbols;
 use crate::plan::{Binding, Plan};
 use crate::{Error, Method, Real, Result, Stream};

@@ -11,8 +11,14 @@ use crate::method::adaptive::slot;
 use crate::plan::Plan;
 use crate::{Error, Field, Real, Result};
 
-/// A field, and the rows that are still moving if some are not.
-struct FieldArrays<'a, T: Real>(&'a dyn Field<T>, RefCell<Option<Vec<usize>>>);
+/// A [`Field`] as [`Arrays`]. It remembers which rows are still moving, if some are not.
+pub struct FieldArrays<'a, T: Real>(&'a dyn Field<T>, RefCell<Option<Vec<usize>>>);
+
+impl<'a, T: Real> FieldArrays<'a, T> {
+    pub fn new(field: &'a dyn Field<T>) -> Self {
+        Self(field, RefCell::default())
+    }
+}
 
 pub(super) fn advance<T: Real>(
     field: &dyn Field<T>,
@@ -21,7 +27,7 @@ pub(super) fn advance<T: Real>(
     block: &mut Block<T>,
     until: u64,
 ) -> Result<()> {
-    let (arrays, noises) = (FieldArrays(field, RefCell::default()), plan.draws.noises);
+    let (arrays, noises) = (FieldArrays::new(field), plan.draws.noises);
     let mut batch = block.batch.take().unwrap_or_else(|| Batch::new(block.states().into_shared()));
     if plan.adaptive.is_some() {
         batch.walk(&arrays, plan, until)?;
@@ -116,7 +122,7 @@ impl<T: Real> Arrays for FieldArrays<'_, T> {
             let [times, x] = [times, x].map(|array| {
                 Array2::from_shape_fn((rows.len(), array.ncols()), |(k, j)| array[[rows[k], j]]).into_shared()
             });
-            let some = FieldArrays(self.0, RefCell::default()).drift(&Operand::Array(times), &x)?;
+            let some = Self::new(self.0).drift(&Operand::Array(times), &x)?;
             rows.iter().zip(some.rows()).for_each(|(&row, slope)| out.row_mut(row).assign(&slope));
             return Ok(out.into_shared());
         }

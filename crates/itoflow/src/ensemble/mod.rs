@@ -85,6 +85,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
         let (steps, nfe) = plan.effort(self.attempts.into_inner(), stopped);
         Ok(Report {
             method: plan.method,
+            sampler: None,
             precision: T::PRECISION,
             backend: plan.backend,
             paths: plan.paths,

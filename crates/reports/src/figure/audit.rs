@@ -3,6 +3,7 @@
 use itoflow::ndarray::{Array2, ArrayView2};
 use itoflow_flows::AuditReport;
 use itoflow_flows::audit::Row;
+use itoflow_flows::diffusion::{BudgetReport, BudgetRow};
 
 use super::{Axis, COLOURS, Figure, INK, Mark, Panel, Plane, Point, Style};
 
@@ -31,6 +32,32 @@ pub(super) fn log_panel(figure: &mut Figure, [x, y]: [&str; 2], curves: &[Curve]
     panel
 }
 
+/// The rows of each field, method and grid.
+fn series(report: &AuditReport) -> impl Iterator<Item = &[Row]> {
+    report.rows.chunk_by(|a, b| (a.field, &a.label) == (b.field, &b.label))
+}
+
+/// Each sampler's error against its network calls.
+pub fn budget_figure(report: &BudgetReport) -> Figure {
+    let curve = |(k, rows): (usize, &[BudgetRow])| {
+        let style = Style { dashed: k >= COLOURS.len(), ..Style::new(COLOURS[k % COLOURS.len()], 1.8) };
+        Curve {
+            label: rows[0].name.clone(),
+            style,
+            points: rows.iter().map(|row| (row.nfe as f64, row.error)).collect(),
+        }
+    };
+    let (curves, mut figure): (Vec<_>, _) =
+        (report.rows.chunk_by(|a, b| a.name == b.name).enumerate().map(curve).collect(), Figure::default());
+    let panel = log_panel(
+        &mut figure,
+        ["network calls", "solver error"],
+        &curves,
+        report.settings.error.map(|error| ("error asked for", error)),
+    );
+    Figure { rows: vec![vec![Panel { size: (520.0, 300.0), ..panel }]], ..figure }
+}
+
 /// Solver error against evaluations and against seconds.
 pub fn error_figure(report: &AuditReport) -> Figure {
     let mut figure = Figure::default();
@@ -38,16 +65,18 @@ pub fn error_figure(report: &AuditReport) -> Figure {
         [("field evaluations", |row| row.nfe as f64), ("seconds", |row| row.seconds)];
     let panels = costs.map(|(cost_name, cost)| {
         let curve = |(index, rows): (usize, &[Row])| {
-            let style = Style::new(COLOURS[index % report.settings.methods.len() % COLOURS.len()], 1.8);
+            let style =
+                Style::new(COLOURS[index % (series(report).count() / report.converged.len()) % COLOURS.len()], 1.8);
             let mut rows: Vec<&Row> = rows.iter().collect();
             rows.sort_by_key(|row| row.steps);
             Curve {
-                label: format!("{} {}", rows[0].field, rows[0].method),
+                label: format!("{} {}", rows[0].field, rows[0].label),
                 style: if rows[0].field == "teacher" && report.converged.len() > 1 { style.dashed() } else { style },
                 points: rows.iter().map(|row| (cost(row), row.solver_error)).collect(),
             }
         };
-        let curves: Vec<_> = report.rows.chunks(report.settings.steps.len()).enumerate().map(curve).collect();
+        let curves: Vec<_> =
+            series(report).enumerate().filter(|own| !own.1[0].method.is_stochastic()).map(curve).collect();
         let learning = report.learning.as_ref().map(|learning| ("learning error", learning.flow.rms));
         log_panel(&mut figure, [cost_name, "solver error"], &curves, learning)
     });
@@ -71,8 +100,8 @@ pub fn samples_figure(report: &AuditReport) -> Figure {
     let mut panel =
         |title: String, name: String| Some(plane.scatter(&mut figure, &title, planar(preview(&name)?).view(), 150.0));
     let mut rows: Vec<Vec<Panel>> = Vec::new();
-    for group in report.rows.chunks(report.settings.steps.len()).flat_map(|group| group.chunks(5)) {
-        let names = |row: &Row| [" ", "_"].map(|gap| [row.field, row.method.name(), &row.steps.to_string()].join(gap));
+    for group in series(report).flat_map(|group| group.chunks(5)) {
+        let names = |row: &Row| [row.key().replace('_', " "), row.key()];
         rows.push(group.iter().map(names).filter_map(|[title, name]| panel(title, name)).collect());
     }
     let converged =

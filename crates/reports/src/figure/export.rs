@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use itoflow::files::extension;
+use itoflow::ndarray::ArrayView2;
 use itoflow::{Error, Result};
 use rayon::prelude::*;
 use resvg::tiny_skia::{Pixmap, Transform};
@@ -103,4 +104,20 @@ impl Animation {
         frames.iter().try_for_each(|frame| encoder.write_lzw_pre_encoded_frame(frame)).map_err(failed)?;
         encoder.into_inner().map_err(failed)
     }
+}
+
+/// A PNG of images side by side, one from each row. Values from `-reach` to `reach` run from black to white.
+pub fn image_strip(images: ArrayView2<f64>, [channels, height, width]: [usize; 3], reach: f64) -> Result<Vec<u8>> {
+    let mut pixels =
+        Pixmap::new((images.nrows() * (width + 1)) as u32, height as u32).ok_or_else(|| failed("it has no area"))?;
+    for (k, pixel) in pixels.data_mut().chunks_mut(4).enumerate() {
+        let (y, across) = (k / (images.nrows() * (width + 1)), k % (images.nrows() * (width + 1)));
+        let (image, x) = (across / (width + 1), across % (width + 1));
+        let shade = |channel: usize| {
+            ((images[[image, (channel.min(channels - 1) * height + y) * width + x]] / reach + 1.0) * 127.5).round()
+                as u8
+        };
+        pixel.copy_from_slice(&if x < width { [shade(0), shade(1), shade(2), 255] } else { [255; 4] });
+    }
+    pixels.encode_png().map_err(failed)
 }

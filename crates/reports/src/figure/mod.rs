@@ -11,9 +11,9 @@ mod plot;
 mod smoothing;
 mod trajectories;
 
-pub use audit::{error_figure, samples_figure};
+pub use audit::{budget_figure, error_figure, samples_figure};
 pub use converge::convergence_figure;
-pub use export::{Animation, Format};
+pub use export::{Animation, Format, image_strip};
 pub use panel::{Axis, Figure, Mark, Panel, Point, Style, patch};
 pub use plane::{Plane, density_figure};
 pub use plot::Plot;

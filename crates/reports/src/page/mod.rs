@@ -1,6 +1,7 @@
 //! A self-contained HTML page: it loads nothing and runs no script. The template escapes all text.
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use itoflow::{Error, Result};
 use serde::Serialize;
 
@@ -16,6 +17,8 @@ pub enum Block {
     Verdict(String),
     Command(String),
     Table(Table),
+    /// Small PNG images, each as its caption and its base64.
+    Gallery(Vec<[String; 2]>),
     Image {
         description: String,
         media: &'static str,
@@ -28,8 +31,13 @@ impl Block {
         Ok(Self::image(description, "image/png", &figure.png()?))
     }
 
+    /// For a [`Self::Gallery`].
+    pub fn captioned(caption: String, png: &[u8]) -> [String; 2] {
+        [caption, BASE64.encode(png)]
+    }
+
     pub fn image(description: &str, media: &'static str, bytes: &[u8]) -> Self {
-        let base64 = base64::engine::general_purpose::STANDARD_NO_PAD.encode(bytes);
+        let base64 = BASE64.encode(bytes);
         Self::Image { description: description.into(), media, base64 }
     }
 }

@@ -16,7 +16,7 @@ pub fn write_blocks(out: &mut impl Write, blocks: &[Block]) -> io::Result<()> {
             Block::Text(text) | Block::Verdict(text) => writeln!(out, "{gap}{}", textwrap::fill(text, WIDTH))?,
             Block::Command(text) => writeln!(out, "{gap}{text}")?,
             Block::Table(table) => write!(out, "\n{table}")?,
-            Block::Image { .. } => continue,
+            Block::Image { .. } | Block::Gallery(_) => continue,
         }
         follows_table = matches!(block, Block::Table(_));
     }

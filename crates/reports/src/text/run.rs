@@ -42,7 +42,7 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     .join(", ");
     let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
     let tolerance = report.tolerance.map_or(String::new(), |tolerance| format!(" at tolerance {tolerance:e}"));
-    writeln!(out, "{}{tolerance}, {counts}, seed {}, {precision}, {seconds} s", report.method, report.seed)?;
+    writeln!(out, "{}{tolerance}, {counts}, seed {}, {precision}, {seconds} s", report.method_name(), report.seed)?;
     if let Some(choice) = &report.choice {
         writeln!(out, "A pilot run chose the steps: {choice}.")?;
     }

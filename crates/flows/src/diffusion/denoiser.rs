@@ -1,0 +1,59 @@
+//! A network on a path, for samples that are rows of numbers.
+
+use itoflow::arrays::FieldArrays;
+use itoflow::{Field, Progress, Result, Stream};
+use ndarray::{ArcArray2, Array2, ArrayView2, ArrayViewMut2};
+
+use super::schemes::Run;
+use super::{Path, Sampler};
+
+/// The field's drift is the network's own output, at the schedule's own time.
+#[derive(Clone, Copy)]
+pub struct Denoiser<'a> {
+    pub network: &'a dyn Field,
+    pub path: &'a Path,
+    /// Each call counts one unit for each row.
+    pub progress: &'a Progress,
+}
+
+impl Field for Denoiser<'_> {
+    fn dimension(&self) -> usize {
+        self.network.dimension()
+    }
+
+    fn drift(&self, t: f64, x: ArrayView2<f64>, out: ArrayViewMut2<f64>) -> itoflow::FieldResult {
+        self.progress.advance(x.nrows() as u64)?;
+        self.network.drift(t, x, out)
+    }
+}
+
+impl Denoiser<'_> {
+    pub(super) fn with_run<V>(&self, work: impl FnOnce(Run<FieldArrays<f64>>) -> Result<V>) -> Result<V> {
+        work(Run { path: self.path, arrays: &FieldArrays::new(self) })
+    }
+
+    /// `seed` is for a stochastic sampler's own noise.
+    pub fn sample(&self, sampler: &Sampler, noise: ArrayView2<f64>, seed: u64) -> Result<Array2<f64>> {
+        let (rows, columns) = noise.dim();
+        let normals = |step: usize| {
+            Ok(Stream::BROWNIAN
+                .normal_columns(seed, 0..rows as u64, step * columns..(step + 1) * columns)?
+                .into_shared())
+        };
+        sampler.run(self.path, &FieldArrays::new(self), noise.to_shared(), &normals).map(ArcArray2::into_owned)
+    }
+}
+
+/// The root mean square difference of all the numbers, and its standard error over the rows.
+pub(super) fn paired_error(a: ArrayView2<f64>, b: ArrayView2<f64>) -> (f64, f64) {
+    let squares = (&a - &b).pow2().sum_axis(ndarray::Axis(1)) / a.ncols() as f64;
+    let error = squares.mean().unwrap_or(f64::NAN).sqrt();
+    (
+        error,
+        if a.nrows() > 1 && error > 0.0 {
+            squares.std(1.0) / (a.nrows() as f64).sqrt() / (2.0 * error)
+        } else {
+            f64::NAN
+        },
+    )
+}

@@ -1,0 +1,73 @@
+import diffusers
+import numpy as np
+import pytest
+import torch
+
+import itoflow
+
+MODEL = "google/ddpm-cifar10-32"
+
+
+@pytest.fixture(scope="module")
+def cifar():
+    try:
+        unet = diffusers.UNet2DModel.from_pretrained(MODEL).eval()
+    except OSError as error:
+        pytest.skip(f"{MODEL} could not be fetched: {error}")
+    scheduler = diffusers.DDPMScheduler.from_pretrained(MODEL)
+    return unet, scheduler, itoflow.Denoiser(lambda x, t: unet(x, t).sample, itoflow.Schedule.from_diffusers(scheduler))
+
+
+def noise(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"), [("ddim", "DDIM"), ("dpm++", "DPMSolverMultistep"), ("unipc", "UniPCMultistep")]
+)
+@torch.no_grad()
+def test_samplers_match_diffusers(cifar, method, kind):
+    unet, trained, flow = cifar
+    scheduler = getattr(diffusers, f"{kind}Scheduler").from_config({**trained.config, "clip_sample": False})
+    scheduler.set_timesteps(10)
+    x = start = noise(1, 3, 32, 32)
+    for t in scheduler.timesteps:
+        x = scheduler.step(unet(x, t).sample, t, x).prev_sample
+    torch.testing.assert_close(flow.sample(start, method, grid=scheduler.timesteps), x, atol=1e-4, rtol=0)
+
+
+def test_tuning_beats_the_stock_samplers_on_a_few_images(cifar, tmp_path):
+    flow = cifar[2]
+    flow.tune(noise(2, 3, 32, 32), nfe=6).save(tmp_path / "tuned.json")
+    tuned = itoflow.Tuned.load(tmp_path / "tuned.json")
+    assert tuned.nfe == 6 and tuned.error < tuned.best_stock_error
+
+
+def test_the_audit_batches_states_its_calls_and_shows_images(capsys, tmp_path):
+    schedule, batches = itoflow.Schedule.cosine(), []
+
+    def gaussian(x, t):
+        batches.append(len(x))
+        alpha, sigma = schedule(float(t[0]))
+        return sigma * x / (0.25 * alpha**2 + sigma**2)
+
+    flow, start = itoflow.Denoiser(gaussian, schedule, memory=2 * 2000 * 192), noise(5, 3, 4, 4)
+    report = flow.audit(start, error=0.01, max_reference=80)
+    assert max(batches) == 2 and f"{sum(batches):,} network calls" in capsys.readouterr().err
+    np.testing.assert_allclose(report.reference, 0.5 * start, atol=1e-3)
+    assert report.rows[report.cheapest].error <= 0.01
+    report.save(tmp_path / "a.html")
+    assert (tmp_path / "a.html").read_text().count("<figure>") == 13
+    assert flow.sample(start.bfloat16(), "sde", 5).dtype == torch.bfloat16
+
+
+def test_predictions_convert():
+    x, schedule = np.array([[0.3, -1.0]]), itoflow.Schedule.linear()
+    for wanted in ("velocity", "noise", "data", "v", "score"):
+        right = itoflow.Denoiser.teacher(schedule=schedule, predicts=wanted).network(x, [0.4])
+        np.testing.assert_allclose(
+            itoflow.Denoiser.teacher(schedule=schedule, predicts="v").predict(x, 0.4, wanted), right
+        )
+    alpha, sigma = schedule(0.4)
+    noisy = itoflow.Mixture(alpha * np.array([[2, 2], [2, -2], [-2, 2], [-2, -2]]), np.hypot(0.3 * alpha, sigma))
+    np.testing.assert_allclose(right, noisy.score(x))
