@@ -10,46 +10,17 @@ import math
 import subprocess
 import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import peers
 import safetensors.numpy
+from workloads import MLP, ROOT, WORKLOADS, command_words
 
 import itoflow
 
-ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target" / "release"
 Timer = Callable[[], tuple[float, float]]  # returns seconds and the mean of the first state
-
-
-MLP = "target/bench-mlp.safetensors"
-
-
-class Workload(NamedTuple):
-    model: str
-    method: str
-    target: float
-    tolerance: float  # on the mean, between contenders with different random numbers
-    spread: tuple[str, ...] = ()  # a parameter that runs evenly over the paths, and its two ends
-    command: str = ""  # what users type for it, if that is not `run`
-
-
-WORKLOADS = {
-    "ou": Workload("bench/workloads/ou.sde", "euler", 4, 0.03),
-    "heston": Workload("examples/heston.sde", "euler", 3, 0.45),
-    "langevin": Workload(
-        "bench/workloads/langevin.sde",
-        "euler",
-        6,
-        0.08,
-        command="langevin bench/workloads/five.json --sigma 0.6 --start-sd 4",
-    ),
-    "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02, command="sample"),
-    "mlp": Workload("", "heun", 1, 0.02, command=f"sample --model {MLP}"),
-    "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
-}
 
 
 def write_mlp() -> None:
@@ -92,11 +63,7 @@ def best_of_three(run: Callable[[], Callable[[], float]]) -> Timer:
 
 def command_line(name: str, dtype: str) -> Timer:
     """The whole process, from its start to the last byte of its table."""
-    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
-    size = ["--spread", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
-    span = [] if work.command.startswith("sample") else ["--to", end]
-    flags = [*span, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
-    command = [RELEASE / "itoflow", *(work.command.split() or ["run", work.model]), *flags]
+    command = [RELEASE / "itoflow", *command_words(name, dtype, peers.SIZES[name][0])]
     result = json.loads(output(*command, "--json"))
     mean = next(iter(result["stats"].values()))["mean"][-1]
 

@@ -202,7 +202,7 @@ def torch_loop(work: str, dtype: Any) -> Run | None:
     if work == "lorenz-adaptive":
         return None
     n, steps, end = SIZES[work]
-    h, x0 = end / steps, torch.from_numpy(start(work, dtype))
+    h, x0 = end / steps, torch.as_tensor(start(work, dtype))
     s0: Columns
     if work == "mlp":
         weights = [tuple(map(torch.from_numpy, layer)) for layer in mlp_weights(dtype)]
@@ -216,7 +216,7 @@ def torch_loop(work: str, dtype: Any) -> Run | None:
         s = s0
         for i in range(steps):
             s = step(i * h, s, math.sqrt(h) * torch.randn(len(s), n, dtype=x0.dtype) if noise else None)
-        return torch.column_stack(s).numpy()
+        return torch.column_stack(s).cpu().numpy()
 
     return run
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._cuda import load_nvrtc
 from ._trace import Equations, compile_equations
 
 Options = dict[str, Any]  # only those that were given, as `crates/python/src/options.rs` reads them
@@ -85,6 +86,9 @@ def options(**given: Any) -> Options:
             found[key] = value if type(value) is int and 0 <= value < 2**64 else count(value, key)
         elif key == "dtype":
             found.update({"f32": True} if value != "f64" and is_single(value) else {})
+        elif key == "device":
+            load_nvrtc()
+            found[key] = str(value)
         elif key == "params":
             found[key] = {
                 name: float(each) if np.ndim(each) == 0 else _list(each, name) for name, each in value.items()

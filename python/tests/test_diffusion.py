@@ -38,9 +38,9 @@ def test_samplers_match_diffusers(cifar, method, kind):
 
 def test_tuning_beats_the_stock_samplers_on_a_few_images(cifar, tmp_path):
     flow = cifar[2]
-    flow.tune(noise(2, 3, 32, 32), nfe=6).save(tmp_path / "tuned.json")
+    flow.tune(noise(4, 3, 32, 32), nfe=10).save(tmp_path / "tuned.json")
     tuned = itoflow.Tuned.load(tmp_path / "tuned.json")
-    assert tuned.nfe == 6 and tuned.error < tuned.best_stock_error
+    assert tuned.nfe == 10 and tuned.error < tuned.best_stock_error
 
 
 def test_the_audit_batches_states_its_calls_and_shows_images(capsys, tmp_path):

@@ -65,6 +65,9 @@ pub struct SimulationFlags {
     /// The precision of the paths
     #[arg(long, value_enum, default_value = "f64", ignore_case = true)]
     pub dtype: Dtype,
+    /// cpu or cuda
+    #[arg(long, default_value = "cpu")]
+    pub device: String,
     /// How many threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
     pub threads: Option<u64>,
@@ -95,6 +98,7 @@ impl SimulationFlags {
         run = self.steps.into_iter().fold(run, Simulation::steps);
         run = self.dt.into_iter().fold(run, Simulation::dt);
         run = self.tol.into_iter().fold(run, Simulation::tolerance);
+        run = itoflow::device::named(&self.device)?.into_iter().fold(run, |run, device| run.on(device));
         run = grid.into_iter().fold(run, Simulation::grid);
         run = self.method.into_iter().fold(run, Simulation::method);
         run = self.paths.into_iter().fold(run, Simulation::paths);

@@ -54,6 +54,9 @@ pub struct Arguments {
     /// When to keep results [default: t = 1]
     #[arg(long, value_name = "all|every:K|T1,T2,...")]
     save: Option<Save>,
+    /// cpu or cuda
+    #[arg(long, default_value = "cpu")]
+    device: String,
     /// The precision of the paths
     #[arg(long, value_enum, default_value = "f64", ignore_case = true)]
     dtype: Dtype,
@@ -112,6 +115,7 @@ impl Arguments {
             (None, _) => flow.simulate(),
         };
         run = self.tol.into_iter().fold(run.seed(self.seed), Simulation::tolerance);
+        run = itoflow::device::named(&self.device)?.into_iter().fold(run, |run, device| run.on(device));
         run = self.samples.into_iter().fold(run, Simulation::paths);
         run = self.save.iter().cloned().fold(run, Simulation::save);
         let report = self.output.carry_out(start.iter().fold(run, |run, start| start.apply(run)), plot)?;

@@ -18,6 +18,7 @@ mod accuracy;
 pub mod arrays;
 pub mod check;
 mod density;
+pub mod device;
 mod engine;
 mod ensemble;
 mod error;

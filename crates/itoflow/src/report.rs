@@ -15,7 +15,9 @@ pub struct Report {
     /// The name of a diffusion sampler that took the method's place.
     pub sampler: Option<String>,
     pub precision: Precision,
+    /// Of the host.
     pub backend: Backend,
+    pub is_on_gpu: bool,
     /// In each group.
     pub paths: u64,
     /// For each path. If they are adaptive, this is the mean and counts rejected ones too.

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use ndarray::{Array, ArrayBase, AsArray, Dim, Dimension, IntoDimension, Ix2, ViewRepr};
 
+use crate::device::Device;
 use crate::ensemble::{self, Store};
 use crate::files::ResultFile;
 use crate::plan::Plan;
@@ -41,6 +42,7 @@ pub struct Simulation<'a, T: Real = f64> {
     pub(crate) glimpses: Vec<(&'static str, GlimpseRequest)>,
     pub(crate) threads: Option<usize>,
     pub(crate) block_size: Option<usize>,
+    pub(crate) device: Option<&'a dyn Device>,
     pub(crate) backend: Option<Backend>,
     pub(crate) progress: Option<&'a Progress>,
 }
@@ -107,6 +109,7 @@ impl<'a, T: Real> Simulation<'a, T> {
             glimpses: Vec::new(),
             threads: None,
             block_size: None,
+            device: None,
             backend: None,
             progress: None,
         }
@@ -252,6 +255,11 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// By default the one that [`crate::BACKEND_VARIABLE`] names, or else the fastest.
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
+    }
+
+    /// Runs on a GPU, such as [`crate::device::Cuda::first`], with the same bits.
+    pub fn on(self, device: &'a dyn Device) -> Self {
+        Self { device: Some(device), ..self }
     }
 
     pub fn progress(self, progress: &'a Progress) -> Self {

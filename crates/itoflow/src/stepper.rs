@@ -20,6 +20,7 @@ pub struct Stepper<'a, T: Real> {
 impl<'a, T: Real> Stepper<'a, T> {
     pub(crate) fn new(plan: Plan<'a, T>) -> Result<Self> {
         require!(plan.adaptive.is_none(), "a stepper needs fixed steps", "give `steps`, `dt` or `grid`");
+        require!(plan.device.is_none(), "a stepper runs on the CPU", "leave out the device");
         let rows = plan.rows();
         require!(
             rows.saturating_mul(plan.quantities() as u64 + 32) <= MAX_VALUES,

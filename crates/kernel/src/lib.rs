@@ -3,6 +3,7 @@
 //! ```text
 //! graph --lower--> tape --+--> x86 JIT (AVX-512, AVX2)
 //!         math, random    +--> portable SIMD interpreter
+//!                         +--> C source, for a GPU
 //! ```
 //!
 //! A tape holds only exactly rounded primitives. `exp`, `sin`, Philox and Box–Muller are built from those, so every
@@ -18,6 +19,7 @@ mod program;
 mod random;
 mod real;
 mod softmax;
+mod source;
 mod tape;
 mod uniforms;
 #[cfg(target_arch = "x86_64")]

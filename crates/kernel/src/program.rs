@@ -10,7 +10,7 @@ use crate::lower::Lowering;
 use crate::math::trigonometry::{Angles, largest_ordinary_angle};
 use crate::tape::{Source, Tape};
 use crate::uniforms::{Slots, Uniforms};
-use crate::{Call, KernelError, Real, Row, Target, Tick, Workspace};
+use crate::{Backend, Call, KernelError, Real, Row, Target, Tick, Workspace};
 
 /// In each iteration a program computes its next states and its outputs from the graph's inputs: `State` and
 /// `PathParameter` are a [`Call`]'s states and columns, `Noise` is its stream, and the rest reach the kernel through
@@ -34,8 +34,8 @@ struct Definition {
 
 impl Definition {
     /// The tape, and whether it has the extra state. That state comes right after the others.
-    fn lower<T: Real>(&self, slots: &mut Slots, angles: Angles) -> (Tape, bool) {
-        let tape = TapeBuilder::new(T::PRECISION, self.target.backend);
+    fn lower<T: Real>(&self, slots: &mut Slots, angles: Angles, backend: Backend) -> (Tape, bool) {
+        let tape = TapeBuilder::new(T::PRECISION, backend);
         let roots = [&self.next_states[..], &self.outputs].concat();
         let mut lowering = Lowering::new(&self.graph, &roots, &tape, slots, angles);
         let mut next_states: Vec<_> = self.next_states.iter().map(|&node| lowering.lane(node)).collect();
@@ -61,9 +61,14 @@ impl<T: Real> Program<T> {
     ) -> Result<Self, KernelError> {
         let source = Definition { graph, next_states, outputs, stream, target };
         let mut slots = Slots::default();
-        let (tape, watches) = source.lower::<T>(&mut slots, Angles::Ordinary);
+        let (tape, watches) = source.lower::<T>(&mut slots, Angles::Ordinary, target.backend);
         let (uniforms, kernel) = (Uniforms::new(&source.graph, &slots), Kernel::new(&tape, target)?);
         Ok(Self { source, uniforms, kernel, for_any_angle: watches.then(OnceLock::new) })
+    }
+
+    /// One iteration on one lane, as a C function that takes the same constants and shared values.
+    pub fn source(&self, name: &str) -> String {
+        crate::source::function(name, &self.source.lower::<T>(&mut Slots::default(), Angles::Any, Backend::Portable).0)
     }
 
     pub fn graph(&self) -> &Graph {
@@ -110,8 +115,12 @@ impl<T: Real> Program<T> {
         if trial[count][..call.lanes].iter().all(|&largest| largest <= limit) {
             call.states[..count].copy_from_slice(&trial[..count]);
         } else {
-            let compile =
-                || Kernel::new(&self.source.lower::<T>(&mut Slots::default(), Angles::Any).0, self.source.target);
+            let compile = || {
+                Kernel::new(
+                    &self.source.lower::<T>(&mut Slots::default(), Angles::Any, self.source.target.backend).0,
+                    self.source.target,
+                )
+            };
             for_any_angle.get_or_init(compile).as_ref().map_err(Clone::clone)?.run(call, workspace);
         }
         workspace.states = trial;

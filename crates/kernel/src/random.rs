@@ -7,8 +7,8 @@ use crate::kernel::Kernel;
 use crate::lane::{Lane, TapeBuilder};
 use crate::math::exponential::{exponent, fraction};
 use crate::math::{coefficients, polynomial, two_to};
-use crate::tape::{Primitive, Source};
-use crate::{Call, KernelError, Precision, Real, Row, Target, Workspace};
+use crate::tape::{Primitive, Source, Tape};
+use crate::{Backend, Call, KernelError, Precision, Real, Row, Target, Workspace};
 
 pub const DRAWS_PER_BLOCK: usize = 4;
 /// The most draws that one stream has for one path.
@@ -36,7 +36,17 @@ pub struct Random<T: Real> {
 
 impl<T: Real> Random<T> {
     pub fn new(distribution: Distribution, target: Target) -> Result<Self, KernelError> {
-        let tape = TapeBuilder::new(T::PRECISION, target.backend);
+        Ok(Self { kernel: Kernel::new(&Self::tape(distribution, target.backend), target)? })
+    }
+
+    /// One block, as a C function. Its constants are [`Streams::keys`] and the stream's number, its columns the path's
+    /// low and high words, and its state the block's number.
+    pub fn source(distribution: Distribution, name: &str) -> String {
+        crate::source::function(name, &Self::tape(distribution, Backend::Portable))
+    }
+
+    fn tape(distribution: Distribution, backend: Backend) -> Tape {
+        let tape = TapeBuilder::new(T::PRECISION, backend);
         let block = tape.read(Source::State(0));
         let counter = [
             tape.read(Source::Column(0)),
@@ -50,7 +60,7 @@ impl<T: Real> Random<T> {
             Distribution::Uniform => words.map(uniform).to_vec(),
             Distribution::Words => words.to_vec(),
         };
-        Ok(Self { kernel: Kernel::new(&tape.finish(0, &[block.int_add(1u64)], &draws), target)? })
+        tape.finish(0, &[block.int_add(1u64)], &draws)
     }
 
     /// Fills `draws` with whole blocks of each lane's stream, starting at `first_block`.
@@ -78,6 +88,10 @@ pub struct Streams<T> {
 }
 
 impl<T: Real> Streams<T> {
+    pub fn keys(&self) -> &[T] {
+        &self.constants[..KEYS]
+    }
+
     pub fn new(seed: u64, stream: u32, paths: &[u64]) -> Self {
         let mut streams = Self {
             constants: [T::from_lane_bits(stream.into()); KEYS + 1],

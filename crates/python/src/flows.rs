@@ -132,7 +132,7 @@ impl OwnSolver for Solver<'_> {
             Ok::<_, PyErr>(drift.at(t, &x.as_array().to_vec()).into_pyarray(arguments.py()).unbind())
         })?;
         let next = self.0.call_method1("step", (drift, sigma, t, h, x.to_pyarray(py)))?;
-        *x = next.extract::<PyReadonlyArray1<f64>>().map_err(PyErr::from)?.as_array().to_vec();
+        *x = next.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec();
         Ok(())
     }
 

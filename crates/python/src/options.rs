@@ -45,8 +45,8 @@ pub fn apply<'a, T: Real + Element>(
             "paths" => run.paths(value.extract()?),
             "seed" => run.seed(value.extract()?),
             "threads" => run.threads(value.extract()?),
-            "device" if value.extract::<&str>()? != "cpu" => {
-                return Err(itoflow::Error::input(format!("unknown device {value:?}"), "use \"cpu\"")).py();
+            "device" => {
+                itoflow::device::named(value.extract()?).py()?.into_iter().fold(run, |run, device| run.on(device))
             }
             "first_path" => run.first_path(value.extract()?),
             "save" => run.save(

@@ -66,7 +66,7 @@ impl Serialize for Run<'_> {
         report.choice.iter().try_for_each(|choice| map.serialize_entry("step_choice", choice))?;
         report.instability.iter().try_for_each(|found| map.serialize_entry("instability", found))?;
         map.serialize_entry("dtype", report.precision.name())?;
-        map.serialize_entry("backend", report.backend.name())?;
+        map.serialize_entry("backend", if report.is_on_gpu { "cuda" } else { report.backend.name() })?;
         map.serialize_entry("seconds", &report.seconds)?;
         map.serialize_entry("warnings", self.warnings)?;
         map.serialize_entry("times", &report.times)?;

@@ -109,6 +109,7 @@ impl<T: Real> Simulation<'_, T> {
             "a study needs equal steps",
             "give the coarsest grid as --steps N or --dt H, or leave it out"
         );
+        require!(self.device.is_none(), "a study runs on the CPU", "leave out the device; the bits would be the same");
         let base = Simulation { glimpses: Vec::new(), ..self.clone() }.save(Save::Final);
         let base = if self.stepping.is_some() { base } else { base.steps(FEWEST_STEPS) };
         let plan = Plan::draft(&base)?;

@@ -63,7 +63,7 @@ pub(crate) fn choose<T: Real>(simulation: &Simulation<T>, draft: &Plan<T>) -> Re
             plan.grid.steps(),
             (0..plan.saves.len()).map(|save| plan.grid.time(plan.saves.step(save))).collect::<Vec<_>>(),
         );
-        let probe = Simulation { glimpses: Vec::new(), thinned: Some(paths), ..fixed.clone() }
+        let probe = Simulation { glimpses: Vec::new(), thinned: Some(paths), device: None, ..fixed.clone() }
             .summarise_at_most(1)
             .save(Save::At(times.clone()));
         let (coarse, instability) = values(&Simulation { refinement: 2, ..probe.clone() }.grid(plan.grid.clone()))?;

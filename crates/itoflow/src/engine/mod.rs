@@ -2,6 +2,7 @@
 
 mod barriers;
 mod block;
+mod device;
 mod diagnosis;
 mod graphs;
 mod lanes;
@@ -10,13 +11,14 @@ mod opaque;
 mod symbols;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use itoflow_graph::{Derived, Node};
 use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick};
 
 use self::barriers::{TIME_ROW, WIDTH_ROW};
 pub(crate) use self::block::Block;
+pub(crate) use self::device::DeviceBlock;
 use self::graphs::{Layout, StartProgram};
 pub(crate) use self::noise::Draws;
 pub use self::opaque::FieldArrays;
@@ -42,6 +44,8 @@ pub(crate) struct KernelKey {
 struct Kernels<T: Real> {
     layout: Layout,
     derived: Derived,
+    /// All of it as CUDA C, once a GPU has wanted it.
+    source: OnceLock<String>,
     start: StartProgram<T>,
     /// With the nodes that hold what a step tried.
     step: Option<(Program<T>, Vec<Node>)>,
@@ -76,6 +80,7 @@ impl<T: Real> Kernels<T> {
             start,
             layout,
             derived,
+            source: OnceLock::new(),
         })
     }
 }
@@ -89,6 +94,10 @@ pub(crate) struct Engine<T: Real> {
     locate_constants: [Vec<T>; 2],
     interpolate_constants: Vec<T>,
     observe_constants: Vec<T>,
+}
+
+fn beyond_a_wall(path: u64) -> Error {
+    Error::input(format!("path {path} starts on the wrong side of a wall"), "start on the side that `reflect` allows")
 }
 
 fn instant(time: f64) -> Tick {
@@ -163,10 +172,7 @@ impl<T: Real> Engine<T> {
             };
             program.run(call, &mut block.workspace)?;
             if let Some((path, _)) = paths.iter().zip(is_outside[0].iter()).find(|lane| !lane.1.is_zero()) {
-                return Err(Error::input(
-                    format!("path {path} starts on the wrong side of a wall"),
-                    "start on the side that `reflect` allows",
-                ));
+                return Err(beyond_a_wall(*path));
             }
         }
         Ok(())

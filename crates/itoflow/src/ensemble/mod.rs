@@ -1,6 +1,7 @@
 //! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
 
 mod glimpse;
+mod on_device;
 mod parts;
 mod sketches;
 mod store;
@@ -13,6 +14,7 @@ use std::time::Instant;
 use self::glimpse::Recorder;
 pub(crate) use self::glimpse::spread;
 pub use self::glimpse::{Glimpse, GlimpseRequest};
+use self::on_device::Summariser;
 pub use self::parts::{Division, Part, Paths};
 use self::sketches::Sketches;
 pub(crate) use self::store::Store;
@@ -38,6 +40,17 @@ fn tally(outcomes: &[Outcome]) -> [u64; 2] {
     outcomes.iter().fold([0; 2], |[failed, stopped], &outcome| {
         [failed + u64::from(outcome.is_failure()), stopped + u64::from(outcome == Outcome::Stopped)]
     })
+}
+
+/// Either list may be empty if it has nothing to tell.
+fn with_failures(mut outcomes: Vec<Outcome>, noticed: &[Option<u64>]) -> Vec<Outcome> {
+    outcomes.resize(outcomes.len().max(noticed.len()), Outcome::Finished);
+    for (outcome, _) in
+        outcomes.iter_mut().zip(noticed).filter(|(outcome, step)| step.is_some() && !outcome.is_failure())
+    {
+        *outcome = Outcome::NotFinite;
+    }
+    outcomes
 }
 
 fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
@@ -88,6 +101,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
             sampler: None,
             precision: T::PRECISION,
             backend: plan.backend,
+            is_on_gpu: plan.device.is_some(),
             paths: plan.paths,
             steps,
             nfe,
@@ -173,9 +187,14 @@ impl<'a, T: Real> Ensemble<'a, T> {
         self.plan.progress().check()?;
         let count = rows.end - rows.start;
         if count <= self.plan.block_size {
+            if let Some(device) = self.plan.device {
+                return self
+                    .block_on(device, rows, store, Summariser::Device(sketches))
+                    .map(|(ended, moments, _)| (ended, moments));
+            }
             let mut moments = Vec::with_capacity(self.cells());
             let outcomes = self.block(rows, store, |values| {
-                sketches.extend(moments.len(), values);
+                lock(sketches.own(moments.len())).extend(values);
                 moments.push(Moments::of(values));
             })?;
             return Ok((tally(&outcomes), moments));
@@ -198,6 +217,9 @@ impl<'a, T: Real> Ensemble<'a, T> {
     /// path ended, or nothing if all finished.
     fn block(&self, rows: Range<u64>, store: Store<T>, mut summarise: impl FnMut(&mut [f64])) -> Result<Vec<Outcome>> {
         let (plan, engine) = (self.plan, &self.engine);
+        if let Some(device) = plan.device {
+            return self.block_on(device, rows, store, Summariser::Host(&mut summarise)).map(|ending| ending.2);
+        }
         let mut scratch = self.borrow_scratch();
         let Scratch { block, values } = &mut *scratch;
         engine.start(plan, block, rows.clone())?;
@@ -209,9 +231,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
                 noticed[position].get_or_insert(step);
             });
         };
-        let mut glimpsed: Vec<u64> = self.recorders.iter().flat_map(|each| each.steps_for(&rows)).copied().collect();
-        glimpsed.sort_unstable_by(|a, b| b.cmp(a));
-        glimpsed.dedup();
+        let mut glimpsed = self.glimpsed_steps(&rows);
         let mut advance = |block: &mut Block<T>, until: u64| {
             while let Some(step) = glimpsed.pop_if(|step| *step <= until) {
                 engine.advance(plan, block, step)?;
@@ -240,21 +260,28 @@ impl<'a, T: Real> Ensemble<'a, T> {
             block.forget_observables();
             mark_failures(block);
         }
-        let mut outcomes = block.outcomes();
+        let outcomes = with_failures(block.outcomes(), &noticed);
         self.attempts.fetch_add(block.walker_slot(slot::ATTEMPTS).iter().sum::<f64>() as u64, Relaxed);
         lock(&self.spare).push((rayon::current_thread_index(), scratch));
 
-        let failures = noticed.iter().enumerate().filter_map(|(position, step)| Some((position, (*step)?)));
-        if let Some((position, step)) = failures.clone().next() {
-            let (first, failure) = (&mut *lock(&self.first_failure), (rows.start + position as u64, step));
-            *first = Some(first.map_or(failure, |first| first.min(failure)));
-            outcomes.resize(noticed.len(), Outcome::Finished);
-        }
-        for (position, _) in failures {
-            outcomes[position] = if outcomes[position].is_failure() { outcomes[position] } else { Outcome::NotFinite };
+        if let Some((row, step)) = rows.zip(noticed).find_map(|(row, step)| Some((row, step?))) {
+            self.note_failure(row, step);
         }
         writer.finish(&outcomes)?;
         Ok(outcomes)
+    }
+
+    /// The steps at which these rows must be recorded, last first.
+    fn glimpsed_steps(&self, rows: &Range<u64>) -> Vec<u64> {
+        let mut steps: Vec<u64> = self.recorders.iter().flat_map(|each| each.steps_for(rows)).copied().collect();
+        steps.sort_unstable_by(|a, b| b.cmp(a));
+        steps.dedup();
+        steps
+    }
+
+    fn note_failure(&self, row: u64, step: u64) {
+        let first = &mut *lock(&self.first_failure);
+        *first = Some(first.map_or((row, step), |first| first.min((row, step))));
     }
 
     fn borrow_scratch(&self) -> Box<Scratch<T>> {

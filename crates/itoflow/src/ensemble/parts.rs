@@ -108,7 +108,8 @@ impl<T: Real> Simulation<'_, T> {
 
     /// The report of the whole run, from all its parts in order. Its seconds are only those of the merging.
     pub fn merge(&self, division: &Division, parts: Vec<Part>) -> Result<Report> {
-        let (began, plan) = (Instant::now(), Plan::as_chosen(self, division.choice.as_ref())?);
+        let (began, plan) =
+            (Instant::now(), Plan::as_chosen(&Simulation { device: None, ..self.clone() }, division.choice.as_ref())?);
         let mut ensemble = Ensemble::new(&plan, Vec::new())?;
         let fits = parts.iter().map(|part| part.rows.clone()).eq(division.ranges())
             && parts.iter().all(|part| part.cells.len() == ensemble.cells());

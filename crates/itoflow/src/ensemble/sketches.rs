@@ -4,7 +4,6 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::lock;
 use crate::Summary;
 use crate::statistics::{Moments, Sketch};
 
@@ -20,15 +19,19 @@ pub(super) struct Sketches {
 }
 
 impl Sketches {
+    pub fn capacity(cells: usize) -> usize {
+        (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY)
+    }
+
     pub fn new(cells: usize) -> Self {
-        let capacity = (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY);
+        let capacity = Self::capacity(cells);
         let shards = (SKETCH_BUDGET / (cells * capacity)).clamp(1, rayon::current_num_threads());
         Self { shards, sketches: (0..cells * shards).map(|_| Mutex::new(Sketch::new(capacity))).collect() }
     }
 
-    pub fn extend(&self, cell: usize, values: &[f64]) {
-        lock(&self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards])
-            .extend(values);
+    /// The one that this thread adds to.
+    pub fn own(&self, cell: usize) -> &Mutex<Sketch> {
+        &self.sketches[cell * self.shards + rayon::current_thread_index().unwrap_or(0) % self.shards]
     }
 
     /// One for each cell.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use self::stepping::Adaptive;
 pub use self::stepping::SAVED_INTERVALS;
 use crate::accuracy::{StepChoice, pilot};
+use crate::device::Device;
 use crate::engine::Draws;
 use crate::ensemble::spread;
 use crate::grid::Saves;
@@ -84,6 +85,7 @@ pub(crate) struct Plan<'a, T: Real> {
     /// The caller's starting values, and the state of each column.
     pub start: Option<(Matrix<'a, T>, Vec<usize>)>,
     pub backend: Backend,
+    pub device: Option<&'a dyn Device>,
     pub block_size: u64,
     threads: Option<usize>,
     progress: Option<&'a Progress>,
@@ -136,6 +138,7 @@ impl<'a, T: Real> Plan<'a, T> {
             start: simulation.start.as_ref().map(|start| starting_columns(start, &model)).transpose()?,
             backend: simulation.backend.map_or_else(Backend::from_environment, Ok)?,
             glimpses: simulation.glimpses.clone(),
+            device: simulation.device,
             seed: simulation.seed,
             progress: simulation.progress,
             unwatched: Progress::new(),
@@ -162,6 +165,11 @@ impl<'a, T: Real> Plan<'a, T> {
         plan.bind(&simulation.settings)?;
         plan.count_rows(simulation.paths)?;
         (plan.whole_paths, plan.paths) = (plan.paths, simulation.thinned.unwrap_or(plan.paths));
+        require!(
+            plan.device.is_none() || plan.field.is_none(),
+            "only compiled equations run on a GPU, and this field is opaque",
+            "use the device cpu"
+        );
         plan.check_barriers()?;
         plan.objection(method)?.map_or(Ok(()), Err)?;
         plan.choose_summarised(simulation.summarised_times)?;
@@ -353,6 +361,11 @@ impl<'a, T: Real> Plan<'a, T> {
 
     /// Large enough to spread each block's overhead, small enough to stay in cache and to balance the threads.
     fn choose_block_size(&self, asked: Option<usize>) -> u64 {
+        if self.device.is_some() && asked.is_none() {
+            // Each of the host's threads has a block on the GPU, of at most about 128 MB.
+            let rows = self.quantities() * if self.adaptive.is_some() { 16 } else { 1 } + self.varied.len() + 6;
+            return ((1 << 23) / rows as u64).next_power_of_two().max(LEAF);
+        }
         let automatic = || {
             let threads =
                 self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });

@@ -84,6 +84,11 @@ impl Moments {
         Self { count: values.len() as u64, scale, mean, sums, min, max }
     }
 
+    /// As a GPU writes them.
+    pub fn from_numbers([count, scale, mean, second, third, fourth, min, max]: [f64; 8]) -> Self {
+        Self { count: count as u64, scale, mean, sums: [second, third, fourth], min, max }
+    }
+
     fn rescaled(self, scale: f64) -> Self {
         let (ratio, [second, third, fourth]) = (self.scale / scale, self.sums);
         let square = ratio * ratio;

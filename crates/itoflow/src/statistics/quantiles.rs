@@ -92,6 +92,20 @@ impl Sketch {
         self.add(values.iter().filter(|value| value.is_finite()).map(|&value| Bucket { key: key(value), count: 1 }));
     }
 
+    /// The capacity, and how many low bits the buckets ignore so far.
+    pub fn resolution(&self) -> (usize, u32) {
+        (self.capacity, self.dropped_bits)
+    }
+
+    /// Adds buckets that were counted elsewhere, each as its lowest key, its highest key and its count. They must
+    /// ignore no more bits than they had to.
+    pub fn absorb(&mut self, dropped_bits: u32, buckets: impl Iterator<Item = (u64, u64, u64)>) {
+        let bucket = |(low, high, count)| Bucket { key: low, count: if low == high { count } else { count | MIXED } };
+        let mut other = Self { dropped_bits, ..Self::new(self.capacity) };
+        other.add(buckets.filter(|bucket| bucket.2 > 0).map(bucket));
+        *self = std::mem::replace(self, Self::new(0)).merge(other);
+    }
+
     pub fn merge(mut self, mut other: Self) -> Self {
         if other.dropped_bits > self.dropped_bits {
             std::mem::swap(&mut self, &mut other);

@@ -4,9 +4,9 @@ use itoflow::ndarray::s;
 use itoflow::{Backend, Grid, Method, Model, Real, Save, Simulation, Solution};
 
 /// Everything that a run returns but its duration. Debug output tells any two floats apart.
-fn fingerprint<T: Real>(solution: &Solution<T>) -> (Vec<u64>, String) {
+pub fn fingerprint<T: Real>(solution: &Solution<T>) -> (Vec<u64>, String) {
     let bits = solution.states.iter().chain(&solution.observables).map(|value| value.widen().to_bits()).collect();
-    (bits, format!("{:?} {:?}", solution.report.groups, solution.report.first_failure))
+    (bits, format!("{:?} {:?}", solution.report.groups, (&solution.report.first_failure, &solution.outcomes)))
 }
 
 fn conforms<T: Real>(name: &str, run: Simulation<T>) {
@@ -23,37 +23,44 @@ fn conforms<T: Real>(name: &str, run: Simulation<T>) {
     }
 }
 
-fn suite<T: Real>() {
+pub fn runs<'a, T: Real>() -> Vec<(&'static str, Simulation<'a, T>)> {
+    let mut runs = Vec::new();
+    let mut add = |name, run| runs.push((name, run));
     let run = |text: &str| Model::parse(text).unwrap().simulate_as::<T>().to(1.0).steps(37).paths(9001).seed(3);
-    conforms("heston", run(include_str!("../../../../examples/heston.sde")).save(Save::Every(10)));
-    conforms("langevin", run(include_str!("../../../../bench/workloads/langevin.sde")));
-    conforms("teacher", run(include_str!("../../../../bench/workloads/teacher.sde")).method(Method::Heun));
-    conforms(
+    add("heston", run(include_str!("../../../../examples/heston.sde")).save(Save::Every(10)));
+    add("langevin", run(include_str!("../../../../bench/workloads/langevin.sde")));
+    add("teacher", run(include_str!("../../../../bench/workloads/teacher.sde")).method(Method::Heun));
+    add(
         "sweep of single paths",
         run(include_str!("../../../../examples/lorenz.sde")).paths(1).sweep("rho", (0..700).map(f64::from)),
     );
-    conforms(
+    add(
         "sweep of ensembles",
         run(include_str!("../../../../examples/ou.sde")).paths(777).sweep("theta", [0.1, 1.0, 2.0]),
     );
     let functions = "dx = (sin(x*t) + tanh(y) - atan2(x, y) + abs(x)^y/9)*dt + cos(y)*dW1 + dW2/3; dy = (floor(x) - y + tan(1e14*x)/1e9)*dt + dW3
                      start x ~ uniform(-1, 1); start y ~ normal(x, 0.1); observe l = log(x); observe s = sign(y)*exp(-40*x^2)";
-    conforms(
+    add(
         "functions",
         run(functions).grid(Grid::from_points([0.0, 0.1, 0.15, 0.5, 1.0]).unwrap()).save(Save::At(vec![0.3, 1.0])),
     );
     let walled = "dx = -x*dt + dW1; dy = x*dt + dW2; start x = 0; start y = 0; reflect x >= -0.5; stop when x + y >= 1";
-    conforms("barriers", run(walled).method(Method::Sra1).save(Save::Every(10)));
-    conforms("milstein", run("dx = cos(x)*dW; start x = 0").method(Method::Milstein));
+    add("barriers", run(walled).method(Method::Sra1).save(Save::Every(10)));
+    add("milstein", run("dx = cos(x)*dW; start x = 0").method(Method::Milstein));
     let swing =
         "x' = v; v' = -sin(x)*(1 + t) + (v > 2)*v^3; start x ~ normal(0, 1); start v ~ normal(0, 1); stop when x <= -1";
     for method in [Method::Tsit5, Method::Dop853] {
-        conforms("adaptive", run(swing).paths(1500).tolerance(1e-5).method(method).save(Save::Every(30)));
+        add("adaptive", run(swing).paths(1500).tolerance(1e-5).method(method).save(Save::Every(30)));
     }
-    conforms("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
+    add("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
     let ring: String =
         (0..41).map(|k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0\n", (k + 1) % 41)).collect();
-    conforms("many noises", run(&ring).paths(300));
+    add("many noises", run(&ring).paths(300));
+    runs
+}
+
+fn suite<T: Real>() {
+    runs::<T>().into_iter().for_each(|(name, run)| conforms(name, run));
 }
 
 #[test]

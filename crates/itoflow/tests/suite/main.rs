@@ -5,6 +5,7 @@ mod api;
 mod check;
 mod conformance;
 mod densities;
+mod device;
 mod files;
 mod langevin;
 mod methods;
