@@ -60,7 +60,7 @@ fn bad_input_exits_with_2_and_a_remedy() {
         ("examples/ou.sde --to 1 --steps 1.5", "whole number"),
         ("examples/ou.sde --to nan --steps 1", "finite"),
         ("examples/ou.sde --to 1 --steps 1 --method eular", "did you mean `euler`"),
-        ("examples/ou.sde --to 1 --steps 1 --method heun", "use euler"),
+        ("examples/ou.sde --to 1 --steps 1 --method rk4", "use euler"),
         ("examples/ou.sde --to 1 --steps 1 --sweep theta=0:1", "three parts"),
         ("examples/ou.sde --to 1 --steps 1 --save sometimes", "every:K"),
         ("examples/ou.sde --to 2 --grid 0,1", "needs no --from or --to"),
