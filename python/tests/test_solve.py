@@ -70,6 +70,7 @@ def test_bad_input_is_a_value_error(arguments, says):
 
 @pytest.mark.parametrize("paths", [1, 100_000])
 def test_ctrl_c_stops_a_run_and_other_threads_keep_going(paths):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     sent = []
     threading.Timer(0.3, lambda: (sent.append(time.time()), os.kill(os.getpid(), signal.SIGINT))).start()
     with pytest.raises(KeyboardInterrupt):
