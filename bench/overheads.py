@@ -1,5 +1,7 @@
 """Time what Python adds: a repeated tiny solve, and an opaque torch field beside a hand-written loop."""
 
+import ctypes
+import platform
 import timeit
 
 import numpy as np
@@ -9,7 +11,16 @@ import torch
 import itoflow
 
 
+def keep_freed_memory() -> None:
+    """glibc returns torch's activations to the system at random, and the page faults can double either side's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_threshold, 32 << 20)
+
+
 def main() -> None:
+    keep_freed_memory()
     tiny = {
         "text": lambda: itoflow.solve("x' = -x; start x = 1", 1, steps=10).final,
         "text with noise": lambda: itoflow.solve("dx = -x*dt + dW; start x = 1", 1, steps=10, paths=10).final,
