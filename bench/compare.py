@@ -7,7 +7,6 @@ Ours includes statistics and, but for Python, parsing and compilation; the peers
 import argparse
 import json
 import math
-import subprocess
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 import peers
 import safetensors.numpy
-from workloads import MLP, ROOT, WORKLOADS, command_words
+from workloads import MLP, ROOT, WORKLOADS, command_words, output, reported_mean
 
 import itoflow
 
@@ -31,10 +30,6 @@ def write_mlp() -> None:
         format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1]
     )
     safetensors.numpy.save_file(tensors, ROOT / MLP, {"itoflow": json.dumps(about)})
-
-
-def output(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
 
 def library(name: str, dtype: str) -> Timer:
@@ -64,8 +59,7 @@ def best_of_three(run: Callable[[], Callable[[], float]]) -> Timer:
 def command_line(name: str, dtype: str) -> Timer:
     """The whole process, from its start to the last byte of its table."""
     command = [RELEASE / "itoflow", *command_words(name, dtype, peers.SIZES[name][0])]
-    result = json.loads(output(*command, "--json"))
-    mean = next(iter(result["stats"].values()))["mean"][-1]
+    mean = reported_mean(*command)
 
     def run() -> Callable[[], float]:
         output(*command)

@@ -7,7 +7,6 @@ import argparse
 import importlib.util
 import json
 import os
-import subprocess
 import tempfile
 import timeit
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from workloads import ROOT, WORKLOADS, command_words
+from workloads import ROOT, WORKLOADS, command_words, output, reported_mean
 
 DTYPES = ("f64", "f32")
 PACKAGES = {"jax": "jax", "diffrax": "diffrax", "torch": "torch", "by hand": "cupy"}
@@ -24,10 +23,6 @@ FEATURES = [
     "run examples/gbm.sde --to 1 --steps 50 --method milstein --paths 5000 --save every:10",
     "run examples/heston.sde --to 1 --steps 50 --paths 3e6",
 ]
-
-
-def output(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def conformance_runs() -> Iterator[list[str]]:
@@ -98,8 +93,7 @@ def compare(binary: Path, device: str, name: str, dtype: str, paths: int, ready:
         return min(timeit.repeat(lambda: output(*command), number=1, repeat=3))
 
     peers.SIZES[name] = (paths, *peers.SIZES[name][1:])
-    result = json.loads(output(binary, *command_words(name, dtype, paths), "--device", device, "--json"))
-    reference = next(iter(result["stats"].values()))["mean"][-1]
+    reference = reported_mean(binary, *command_words(name, dtype, paths), "--device", device)
     cells = [f"{seconds(paths):.3f}", f"{seconds(256):.3f}"]
     for peer in PACKAGES:
         run = None
