@@ -1,25 +1,19 @@
 """Time itoflow beside the peers, and print a table of ratios to the fastest.
 
-The contenders take turns, so that a machine whose speed drifts treats them alike, and each keeps its best time.
 Ours includes statistics and, but for Python, parsing and compilation; the peers' excludes compilation.
 """
 
 import argparse
 import json
-import math
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import peers
 import safetensors.numpy
-from workloads import MLP, ROOT, WORKLOADS, command_words, output, reported_mean
+from timing import RELEASE, ROOT, Timer, best_of_three, command_line, library, output, race, seconds_of
+from workloads import MLP, WORKLOADS, command_words
 
 import itoflow
-
-RELEASE = ROOT / "target" / "release"
-Timer = Callable[[], tuple[float, float]]  # returns seconds and the mean of the first state
 
 
 def write_mlp() -> None:
@@ -32,40 +26,16 @@ def write_mlp() -> None:
     safetensors.numpy.save_file(tensors, ROOT / MLP, {"itoflow": json.dumps(about)})
 
 
-def library(name: str, dtype: str) -> Timer:
+def first_mean(states: np.ndarray) -> float:
+    return float(states[:, 0].mean(dtype=np.float64))
+
+
+def rust(name: str, dtype: str) -> Timer:
     work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
-
-    def timer() -> tuple[float, float]:
-        lines = output(RELEASE / "examples/workloads", work.model, dtype, paths, steps, end, work.method, *work.spread)
-        return min((float(seconds), float(mean)) for seconds, mean in map(str.split, lines.splitlines()))
-
-    return timer
-
-
-def best_of_three(run: Callable[[], Callable[[], float]]) -> Timer:
-    """`run` returns a function for its mean, which is worked out off the clock."""
-
-    def timer() -> tuple[float, float]:
-        times: list[float] = []
-        while len(times) < 3 and sum(times) < 2:
-            began = time.perf_counter()
-            mean = run()
-            times.append(time.perf_counter() - began)
-        return min(times), mean()
-
-    return timer
-
-
-def command_line(name: str, dtype: str) -> Timer:
-    """The whole process, from its start to the last byte of its table."""
-    command = [RELEASE / "itoflow", *command_words(name, dtype, peers.SIZES[name][0])]
-    mean = reported_mean(*command)
-
-    def run() -> Callable[[], float]:
-        output(*command)
-        return lambda: mean
-
-    return best_of_three(run)
+    spread = {"spread": "{}={}:{}:{}".format(*work.spread, paths)} if work.spread else {}
+    return library(
+        work.model, dict(dtype=dtype, paths=paths, steps=steps, to=end, method=work.method, out="memory", **spread)
+    )
 
 
 def python(name: str, dtype: str, is_traced: bool) -> Timer:
@@ -82,11 +52,9 @@ def python(name: str, dtype: str, is_traced: bool) -> Timer:
             matrix = noise and (lambda t, x: np.array([noise(x, dw) for dw in np.eye(len(x))]).T)
             settings |= {"model": drift, "start": start, "diffusion": matrix}
 
-    def run() -> Callable[[], float]:
-        final = itoflow.solve(to=end, steps=steps, method=work.method, dtype=dtype, **settings).final
-        return lambda: float(final[:, 0].mean(dtype=np.float64))
-
-    return best_of_three(run)
+    return best_of_three(
+        lambda: itoflow.solve(to=end, steps=steps, method=work.method, dtype=dtype, **settings).final, first_mean
+    )
 
 
 def peer(name: str, dtype: str, which: str) -> Timer | None:
@@ -94,30 +62,15 @@ def peer(name: str, dtype: str, which: str) -> Timer | None:
     if solve is None:
         return None
     solve()
-
-    def run() -> Callable[[], float]:
-        states = solve()
-        return lambda: float(states[:, 0].mean(dtype=np.float64))
-
-    return best_of_three(run)
+    return best_of_three(solve, first_mean)
 
 
 def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
-    ours = {"command": command_line(name, dtype)}
+    ours = {"command": command_line(*command_words(name, dtype, peers.SIZES[name][0]))}
     if WORKLOADS[name].model:
-        ours |= {"rust": library(name, dtype), "text": python(name, dtype, False), "traced": python(name, dtype, True)}
-    timers = ours | {which: timer for which in chosen if (timer := peer(name, dtype, which))}
-    best = dict.fromkeys(timers, math.inf)
-    reference = ours["command"]()[1]
-    for _ in range(rounds):
-        for who, timer in timers.items():
-            # One turn is enough for a peer that is far behind another.
-            if who not in ours and math.inf > best[who] > 3 * min(best[other] for other in timers if other not in ours):
-                continue
-            seconds, mean = timer()
-            if not abs(mean - reference) <= WORKLOADS[name].tolerance:
-                raise SystemExit(f"{name} {dtype}: {who} has mean {mean}, and the command has {reference}")
-            best[who] = min(best[who], seconds)
+        ours |= {"rust": rust(name, dtype), "text": python(name, dtype, False), "traced": python(name, dtype, True)}
+    theirs = {which: timer for which in chosen if (timer := peer(name, dtype, which))}
+    best = race(ours, theirs, rounds, WORKLOADS[name].tolerance)
     paths, steps, _ = peers.SIZES[name]
     ns = {who: seconds / paths / steps * 1e9 for who, seconds in best.items()}
     ranked = sorted((who for who in ns if who not in ours), key=ns.__getitem__)
@@ -166,12 +119,6 @@ def higher_order(method: str, rounds: int) -> str:
     times = [[seconds_of(lambda: output(*command)), seconds_of(solve)] for _ in range(rounds)]
     ours, other = np.min(times, axis=0) / paths / steps * 1e9
     return f"| {method} | f64 | {ours:.3g} ({other / ours:.0f}x) | | | | 10x | diffrax {other:.3g} |"
-
-
-def seconds_of(run: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    run()
-    return time.perf_counter() - began
 
 
 def main() -> None:

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from workloads import ROOT, WORKLOADS, command_words, output, reported_mean
+from timing import ROOT, output, reported_mean
+from workloads import WORKLOADS, command_words
 
 DTYPES = ("f64", "f32")
 PACKAGES = {"jax": "jax", "diffrax": "diffrax", "torch": "torch", "by hand": "cupy"}

@@ -1,13 +1,9 @@
 """Our side of each workload. Its size is in `peers.SIZES`."""
 
-import json
-import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 import peers
 
-ROOT = Path(__file__).resolve().parent.parent
 MLP = "target/bench-mlp.safetensors"
 
 
@@ -42,15 +38,3 @@ def command_words(name: str, dtype: str, paths: int) -> list[object]:
     span = [] if work.command.startswith("sample") else ["--to", end]
     flags = [*span, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
     return [*(work.command.split() or ["run", work.model]), *flags]
-
-
-def output(*command: object) -> str:
-    done = subprocess.run([str(word) for word in command], cwd=ROOT, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{done.args} exited with {done.returncode}:\n{done.stderr}")
-    return done.stdout
-
-
-def reported_mean(*command: object) -> float:
-    """Of the first state, at the end."""
-    return next(iter(json.loads(output(*command, "--json"))["stats"].values()))["mean"][-1]
