@@ -1,5 +1,6 @@
 //! Streaming statistics whose bits do not depend on how the paths were divided among threads.
 
+mod counters;
 mod moments;
 mod quantiles;
 

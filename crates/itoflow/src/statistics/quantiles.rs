@@ -5,6 +5,7 @@
 //! thirty orders of magnitude. The outcome depends only on the values, not on their order.
 
 use super::QUANTILE_LEVELS;
+use super::counters::{CHUNK, Counters};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Quantiles {
@@ -72,24 +73,76 @@ impl Bucket {
     }
 }
 
-/// A hash table of buckets with linear probing.
+/// A hash table of buckets with linear probing, which is set up only once there are many values.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Sketch {
+    /// The keys of the first values. Sorting them finds nearly the final resolution at a stroke.
+    early: Vec<u64>,
     slots: Vec<Bucket>,
     occupied: usize,
     dropped_bits: u32,
     capacity: usize,
+    /// They stand in for buckets that are mixed, and so need only a count.
+    #[serde(skip)]
+    counters: Counters,
+    /// How many values they have been offered.
+    #[serde(skip)]
+    offered: usize,
 }
 
 impl Sketch {
-    /// It takes up to 64 bytes for each unit of capacity, and is exact for up to that many distinct values.
+    /// It is exact for up to so many distinct values.
     pub fn new(capacity: usize) -> Self {
-        Self { slots: Vec::new(), occupied: 0, dropped_bits: 0, capacity }
+        let (early, slots, counters) = Default::default();
+        Self { early, slots, occupied: 0, dropped_bits: 0, capacity, counters, offered: 0 }
+    }
+
+    /// The most that it takes for so many values.
+    pub fn bytes(capacity: usize, values: u64) -> u64 {
+        (41 * capacity as u64).min(values.saturating_mul(16))
     }
 
     /// Counts the finite values.
-    pub fn extend(&mut self, values: &[f64]) {
-        self.add(values.iter().filter(|value| value.is_finite()).map(|&value| Bucket { key: key(value), count: 1 }));
+    pub fn extend(&mut self, mut values: &[f64]) {
+        if self.slots.is_empty() {
+            let (first, rest) = values.split_at(values.len().min((4 * self.capacity).saturating_sub(self.early.len())));
+            self.early.reserve(first.len());
+            self.early.extend(first.iter().filter(|value| value.is_finite()).map(|&value| key(value)));
+            values = rest;
+        }
+        let mut missed = [0.0; CHUNK];
+        for values in values.chunks(CHUNK) {
+            let rest = if self.counters.is_empty() { values } else { self.counters.add(values, &mut missed) };
+            self.add(rest.iter().filter(|value| value.is_finite()).map(|&value| Bucket { key: key(value), count: 1 }));
+            self.offered += values.len();
+            // Before a counter can overflow.
+            if self.offered > i32::MAX as usize {
+                self.settle();
+                self.open_counters();
+            }
+        }
+    }
+
+    /// With all its counts in its buckets, as it must be to serialise.
+    pub fn settled(mut self) -> Self {
+        self.settle();
+        self
+    }
+
+    fn settle(&mut self) {
+        let counters = std::mem::take(&mut self.counters);
+        for bucket in self.slots.iter_mut().filter(|bucket| bucket.count & MIXED != 0) {
+            bucket.count += counters.count(value(bucket.key));
+        }
+        self.offered = 0;
+    }
+
+    fn open_counters(&mut self) {
+        let mixed = || self.slots.iter().filter(|bucket| bucket.count & MIXED != 0).map(|bucket| value(bucket.key));
+        if let Some(largest) = mixed().map(f64::abs).reduce(f64::max) {
+            self.counters = Counters::new(largest, self.dropped_bits, self.capacity);
+            mixed().for_each(|value| self.counters.open(value));
+        }
     }
 
     /// The capacity, and how many low bits the buckets ignore so far.
@@ -110,22 +163,25 @@ impl Sketch {
         if other.dropped_bits > self.dropped_bits {
             std::mem::swap(&mut self, &mut other);
         }
-        self.add(other.slots.into_iter().filter(|bucket| bucket.count > 0));
+        self.extend(&other.early.iter().map(|&key| value(key)).collect::<Vec<_>>());
+        if !other.slots.is_empty() {
+            self.add(other.settled().slots.into_iter().filter(|bucket| bucket.count > 0));
+        }
         self
     }
 
     fn add(&mut self, mut buckets: impl Iterator<Item = Bucket>) {
-        while !self.add_while_there_is_room(&mut buckets, self.slots.len() * 5 / 16) {
-            let is_over = self.occupied > self.capacity && self.slots.len() == 4 * self.capacity;
+        while !self.add_while_there_is_room(&mut buckets, self.slots.len() * 5 / 8) {
             // The first coarsening drops dozens of bits, and sorts to find how many. Later ones need just one more.
-            let kept = if is_over && self.dropped_bits == 0 {
+            let kept = if self.dropped_bits == 0 || self.slots.is_empty() {
                 self.coarsened()
             } else {
-                self.dropped_bits += u32::from(is_over);
+                self.dropped_bits += 1;
                 self.take_buckets()
             };
-            self.slots.resize((self.slots.capacity() * 4).clamp(1024, 4 * self.capacity), Bucket::default());
+            self.slots.resize(2 * self.capacity, Bucket::default());
             self.add_while_there_is_room(&mut kept.into_iter(), usize::MAX);
+            self.open_counters();
         }
     }
 
@@ -145,6 +201,9 @@ impl Sketch {
             }
             if slots[at].count != 0 {
                 slots[at].absorb(bucket);
+                if slots[at].count & MIXED != 0 && !self.counters.is_empty() {
+                    self.counters.open(value(bucket.key));
+                }
                 continue;
             }
             slots[at] = bucket;
@@ -157,29 +216,33 @@ impl Sketch {
     }
 
     fn take_buckets(&mut self) -> Vec<Bucket> {
+        self.settle();
         self.occupied = 0;
         self.slots.drain(..).filter(|bucket| bucket.count > 0).collect()
     }
 
     /// Takes the buckets out in order, having dropped just enough bits to fit the capacity.
     fn coarsened(&mut self) -> Vec<Bucket> {
-        let mut buckets = self.take_buckets();
+        let (mut early, mut buckets) = (std::mem::take(&mut self.early), self.take_buckets());
+        // One of the two is empty.
+        early.sort_unstable();
         buckets.sort_unstable_by_key(|bucket| bucket.key);
-        let mut joined_by_dropping = [0; 64];
-        buckets.windows(2).for_each(|pair| joined_by_dropping[(pair[0].key ^ pair[1].key).ilog2() as usize] += 1);
-        let mut count = buckets.len();
+        let sorted = || early.iter().map(|&key| Bucket { key, count: 1 }).chain(buckets.iter().copied());
+        let mut joined_by_dropping = [0; 65];
+        sorted()
+            .zip(sorted().skip(1))
+            .for_each(|(a, b)| joined_by_dropping[64 - (a.key ^ b.key).leading_zeros() as usize] += 1);
+        let mut count = early.len() + buckets.len() - joined_by_dropping[0];
         while count > self.capacity {
-            count -= joined_by_dropping[self.dropped_bits as usize];
             self.dropped_bits += 1;
+            count -= joined_by_dropping[self.dropped_bits as usize];
         }
-        buckets.dedup_by(|later, kept| {
-            let same = (later.key ^ kept.key) >> self.dropped_bits == 0;
-            if same {
-                kept.absorb(*later);
-            }
-            same
+        let mut joined: Vec<Bucket> = Vec::with_capacity(count);
+        sorted().for_each(|bucket| match joined.last_mut() {
+            Some(last) if (last.key ^ bucket.key) >> self.dropped_bits == 0 => last.absorb(bucket),
+            _ => joined.push(bucket),
         });
-        buckets
+        joined
     }
 
     /// `min` and `max` are those of the values counted.
