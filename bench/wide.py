@@ -43,7 +43,11 @@ def python(problem: Problem) -> Timer:
         start = {"start": wide_peers.read_rows(options["start"])} if "start" in options else {}
         return itoflow.solve(problem.model, keep=problem.flags.get("out") == "memory", **options | start)
 
-    return best_of_three(run, lambda solution: float(solution.stats[solution.names[0]].mean[..., -1].mean()))
+    def mean(solution: itoflow.Solution) -> float:
+        is_kept = solution.states is not None
+        return float((solution.final[:, 0] if is_kept else solution.stats[solution.names[0]].mean[..., -1]).mean())
+
+    return best_of_three(run, mean)
 
 
 def compilation(problem: Problem) -> float:

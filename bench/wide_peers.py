@@ -99,6 +99,17 @@ def van_der_pol_path(steps: int, end: float) -> Peers:
     return {"Numba": path, "JAX": lambda: np.asarray(loop((2.0, 0.0)))}
 
 
+def van_der_pol_trace(steps: int, end: float) -> Peers:
+    @compiled
+    def path(out: Array) -> float:
+        x, v = out[0, 0], out[0, 1] = 2.0, 0.0
+        for k in range(1, steps + 1):
+            x, v = out[k, 0], out[k, 1] = van_der_pol_step(x, v, 1.5, end / steps)
+        return x
+
+    return {"Numba": lambda: path(np.empty((steps + 1, 2)))}
+
+
 def van_der_pol_adaptive(end: float, tol: float) -> Peers:
     slope = compiled(lambda t, x: (x[1], 1.5 * (1 - x[0] * x[0]) * x[1] - x[0]))
     limits = dict(rtol=tol, atol=tol, mxstep=10**9, tfirst=True)

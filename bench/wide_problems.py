@@ -36,6 +36,12 @@ def one_ode_path(size: int) -> Problem:
     )
 
 
+def one_saved_path(size: int) -> Problem:
+    steps, end = size * 10**7, size * 1e4
+    flags = dict(to=end, steps=steps, save="all", out="memory")
+    return Problem(file("vdp.sde", VAN_DER_POL), flags, lambda: peers.van_der_pol_trace(steps, end), 1e-6)
+
+
 def one_adaptive_path(size: int) -> Problem:
     flags = dict(to=size * 1e3, tol=1e-10)
     return Problem(file("vdp.sde", VAN_DER_POL), flags, lambda: peers.van_der_pol_adaptive(size * 1e3, 1e-10), 1e-4)
@@ -116,6 +122,7 @@ def starting_rows(size: int, name: str) -> Problem:
 
 PROBLEMS: dict[str, Callable[[int], Problem]] = {
     "one-ode-path": one_ode_path,
+    "one-saved-path": one_saved_path,
     "one-adaptive-path": one_adaptive_path,
     "one-sde-path": lambda size: double_well(1, size * 10**7),
     "ten-paths": lambda size: double_well(10, size * 10**6),

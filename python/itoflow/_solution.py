@@ -58,7 +58,9 @@ class Solution:
     @cached_property
     def _facts(self) -> Record:
         assert self._report
-        return records(self._report.facts())
+        facts = records(self._report.facts())
+        facts.update(times=self._report.times(), swept=dict(self._report.swept()))
+        return facts
 
     @cached_property
     def _text(self) -> str:

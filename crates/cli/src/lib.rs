@@ -51,6 +51,7 @@ enum Status {
 
 /// Carries out a command line, whose first word is the program's name, and returns the exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    watch::exit_on_interrupt();
     let outcome = match Command::parse_from(words).action {
         Action::Run(arguments) => arguments.execute(),
         Action::Converge(arguments) => arguments.execute(),
@@ -82,9 +83,9 @@ fn warn(warnings: &[String]) {
 fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(source) if source.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Write { path: "the standard output".into(), source })
-        }
+        Err(source) if source.kind() != io::ErrorKind::BrokenPipe => Err(Error::Other(format!(
+            "could not write to the standard output: {source}\nhelp: check where it is redirected to"
+        ))),
         _ => Ok(()),
     }
 }

@@ -103,7 +103,7 @@ fn default_training_gives_each_cluster_a_quarter() {
     let network = Training::default().run(&Target::Mixture(four()), "", &Progress::new()).unwrap();
     let samples = solve(&network.try_into().unwrap(), 40_000, Method::Heun, 20);
     assert!(
-        four().memberships(samples.view()).unwrap().all(|(chances, _)| (chances.mean().unwrap() - 0.25).abs() < 0.02)
+        four().membership(samples.view()).unwrap().counts.iter().all(|count| (count / 40_000.0 - 0.25).abs() < 0.02)
     );
 }
 

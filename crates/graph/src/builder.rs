@@ -12,6 +12,11 @@ use crate::{
     ModelError, Node, Observable, Op, Parameter, STOP_TIME, Start, State, Unary,
 };
 
+/// In text.
+pub const MAX_STATES: usize = 100_000;
+pub(crate) const TOO_LARGE: &str =
+    "write a system of this size on arrays: as a `Field` in Rust, or with opaque=True in Python";
+
 /// A model under construction. Mistakes are reported by [`Builder::finish`].
 ///
 /// ```
@@ -253,8 +258,7 @@ impl Builder {
         if self.graph().len() <= MAX_NODES {
             return Ok(());
         }
-        let help = "implement the `Field` trait for a system of this size";
-        Err(ModelError::new(format!("the model has more than {MAX_NODES} operations"), help))
+        Err(ModelError::new(format!("the model has more than {MAX_NODES} operations"), TOO_LARGE))
     }
 
     pub(crate) fn graph(&self) -> Ref<'_, Graph> {

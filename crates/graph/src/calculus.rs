@@ -1,9 +1,9 @@
 //! What methods need to know beyond the equations themselves, worked out from their derivatives.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
-use crate::derivative::tangents;
-use crate::{Builder, Calculus, Dependence, Equations, Expr, Graph, Input, ModelError, Node, Op};
+use crate::derivative::Forward;
+use crate::{BarrierKind, Builder, Calculus, Dependence, Equations, Expr, Graph, Input, ModelError, Node, Op};
 
 /// A model's graph with more nodes. The old ones keep their numbers.
 pub struct Derived {
@@ -21,12 +21,12 @@ pub struct Derived {
 pub struct BarrierNoise {
     /// The rate at which the gap's variance grows.
     pub variance: Option<Node>,
-    /// The same for its covariance with each state.
-    pub covariances: Vec<Option<Node>>,
+    /// For a stop, the same for its covariance with each state that has any.
+    pub covariances: BTreeMap<usize, Node>,
 }
 
-fn add_to<'a>(sum: &mut Option<Expr<'a>>, term: Option<Expr<'a>>) {
-    *sum = sum.zip(term).map(|(sum, term)| sum + term).or(*sum).or(term);
+fn plus<'a>(sum: Option<Node>, term: Expr<'a>) -> Node {
+    sum.map_or(term, |sum| term.builder().expr(sum) + term).node()
 }
 
 impl Equations {
@@ -42,57 +42,48 @@ impl Equations {
     pub fn derive(&self, calculus: Calculus) -> Result<Derived, ModelError> {
         let m = Builder::extending(self.graph.clone());
         let input = |input| m.add(Op::Input(input));
-        let noises: Vec<Option<Node>> = self.states.iter().map(|state| state.noise).collect();
-        let gaps: Vec<Option<Node>> = self.barriers.iter().map(|barrier| Some(barrier.gap)).collect();
-        let orders =
-            [&noises, &gaps].map(|roots| self.graph.reachable(&roots.iter().flatten().copied().collect::<Vec<_>>()));
-        let [noise_order, gap_order] = &orders;
-        let along = |roots: &[Option<Node>], order: &[Node], direction: &[Option<Node>]| {
-            let parts =
-                (0..).zip(direction).filter_map(|(i, part)| Some((input(Input::State(i)).node(), m.expr((*part)?))));
-            tangents(&m, roots, order, parts.collect())
-        };
-        let nodes = |exprs: &[Option<Expr>]| exprs.iter().map(|expr| expr.map(Expr::node)).collect::<Vec<_>>();
+        let state = |index: usize| input(Input::State(index as u32)).node();
+        let noisy = || self.states.iter().enumerate().filter_map(|(index, state)| Some((index, state.noise?)));
+        let noises = Forward::new(&m, noisy());
+        let gaps = Forward::new(&m, self.barriers.iter().map(|barrier| barrier.gap).enumerate());
 
         let converts = calculus != self.calculus && !self.has_additive_noise();
-        let mut corrections = vec![None; noises.len()];
-        let mut barriers = vec![(None, vec![None; noises.len()]); gaps.len()];
-        for j in (0..self.noises.len() as u32).filter(|_| converts || !gaps.is_empty()) {
-            let seed = FxHashMap::from_iter([(input(Input::Noise(j)).node(), m.constant(1.0))]);
-            let column = tangents(&m, &noises, noise_order, seed);
+        let mut corrections = vec![None; self.states.len()];
+        let mut barrier_noises: Vec<_> =
+            self.barriers.iter().map(|_| BarrierNoise { variance: None, covariances: BTreeMap::new() }).collect();
+        for j in (0..self.noises.len() as u32).filter(|_| converts || !self.barriers.is_empty()) {
+            let column = noises.tangents(&m, [(input(Input::Noise(j)).node(), m.constant(1.0))]);
+            let direction = || column.iter().map(|&(index, entry)| (state(index), entry));
             if converts {
-                let roots = nodes(&column);
-                let order = m.graph().reachable(&roots.iter().flatten().copied().collect::<Vec<_>>());
-                corrections.iter_mut().zip(along(&roots, &order, &roots)).for_each(|(sum, term)| add_to(sum, term));
+                let entries = Forward::new(&m, column.iter().map(|&(index, entry)| (index, entry.node())));
+                for (index, term) in entries.tangents(&m, direction()) {
+                    corrections[index] = Some(plus(corrections[index], term));
+                }
             }
-            for ((variance, covariances), loading) in barriers.iter_mut().zip(along(&gaps, gap_order, &nodes(&column)))
-            {
-                add_to(variance, loading.map(|loading| loading * loading));
-                covariances
-                    .iter_mut()
-                    .zip(&column)
-                    .for_each(|(sum, entry)| add_to(sum, entry.zip(loading).map(|(a, b)| a * b)));
+            for (barrier, loading) in gaps.tangents(&m, direction()) {
+                let BarrierNoise { variance, covariances } = &mut barrier_noises[barrier];
+                *variance = Some(plus(*variance, loading * loading));
+                for &(index, entry) in column.iter().filter(|_| self.barriers[barrier].kind == BarrierKind::Stop) {
+                    covariances.insert(index, plus(covariances.get(&index).copied(), entry * loading));
+                }
             }
             m.check_size()?;
         }
+
         let half = if calculus == Calculus::Ito { 0.5 } else { -0.5 };
-        let drift = |(state, correction): (&crate::State, Option<Expr>)| {
-            correction.map_or(state.drift, |sum| (sum * half + sum.builder().expr(state.drift)).node())
+        let drift = |(state, correction): (&crate::State, Option<Node>)| {
+            correction.map_or(state.drift, |sum| (m.expr(sum) * half + m.expr(state.drift)).node())
         };
         let drifts: Vec<Node> = self.states.iter().zip(corrections).map(drift).collect();
-
-        let direction =
-            (self.noises.len() as u32..).zip(&noises).map(|(k, noise)| noise.map(|_| input(Input::Noise(k)).node()));
-        let noise_slopes = nodes(&along(&noises, noise_order, &direction.collect::<Vec<_>>()));
-        let direction: Vec<_> =
-            (self.noises.len() as u32..).take(noises.len()).map(|k| Some(input(Input::Noise(k)).node())).collect();
-        let (roots, order) = (drifts.iter().copied().map(Some).collect::<Vec<_>>(), m.graph().reachable(&drifts));
-        let drift_slopes = nodes(&along(&roots, &order, &direction));
-        let barrier = |(variance, covariances): &(Option<Expr>, Vec<_>)| BarrierNoise {
-            variance: variance.map(Expr::node),
-            covariances: nodes(covariances),
+        let slopes = |roots: &Forward, moving: Vec<usize>| {
+            let direction = moving.into_iter().map(|k| (state(k), input(Input::Noise((self.noises.len() + k) as u32))));
+            let mut all = vec![None; self.states.len()];
+            roots.tangents(&m, direction).into_iter().for_each(|(index, slope)| all[index] = Some(slope.node()));
+            all
         };
-        let (barrier_noises, graph) = (barriers.iter().map(barrier).collect(), m.graph().clone());
+        let noise_slopes = slopes(&noises, noisy().map(|state| state.0).collect());
+        let drift_slopes = slopes(&Forward::new(&m, drifts.iter().copied().enumerate()), (0..drifts.len()).collect());
+        let graph = m.graph().clone();
         Ok(Derived { graph, drifts, drift_slopes, noise_slopes, barrier_noises })
     }
 }

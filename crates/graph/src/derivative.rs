@@ -3,6 +3,8 @@
 //! Multiplying by a zero adjoint would let the infinity or NaN of an untaken branch through. So each adjoint carries
 //! a guard, the condition under which its node affects the result, and is replaced by zero wherever that fails.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use crate::{Binary, Builder, Expr, Node, Op, Unary};
@@ -53,32 +55,58 @@ pub(crate) fn gradient(builder: &Builder, result: Node) -> FxHashMap<Node, Node>
     derivatives
 }
 
-/// The derivative of each root when the nodes of `seeds` move at those rates, or `None` where it is zero. `order` holds
-/// all that the roots need.
-pub(crate) fn tangents<'a>(
-    builder: &'a Builder,
-    roots: &[Option<Node>],
-    order: &[Node],
-    seeds: FxHashMap<Node, Expr<'a>>,
-) -> Vec<Option<Expr<'a>>> {
-    // What does not move passes nothing on, even where a slope is infinite, as that of `sqrt` is at zero.
-    let guarded =
-        |value: Expr<'a>| Adjoint { value, guard: value.as_constant().is_none().then(|| value.not_equal(0.0)) };
-    let mut rates: FxHashMap<Node, Adjoint> = seeds.into_iter().map(|(node, value)| (node, guarded(value))).collect();
-    for &node in order {
-        let (op, origin) = (builder.graph().op(node), builder.graph().origin(node));
-        builder.graph_mut().set_origin(origin);
-        let mut moving: Vec<Node> = op.operands().filter(|operand| rates.contains_key(operand)).collect();
-        moving.sort_unstable();
-        moving.dedup();
-        let shares = moving.into_iter().flat_map(|operand| {
-            pull_back(builder.expr(node), op, rates[&operand]).into_iter().filter(move |share| share.0 == operand)
-        });
-        if let Some(rate) = shares.map(|share| share.1).reduce(Adjoint::plus) {
-            rates.insert(node, rate);
+/// Forward differentiation of some numbered roots. It visits only what moves, so a thousand independent noises cost a
+/// thousand small passes.
+pub(crate) struct Forward {
+    users: FxHashMap<Node, Vec<Node>>,
+    numbers: FxHashMap<Node, Vec<usize>>,
+}
+
+impl Forward {
+    pub fn new(builder: &Builder, roots: impl IntoIterator<Item = (usize, Node)>) -> Self {
+        let (mut users, mut numbers) =
+            (FxHashMap::<Node, Vec<Node>>::default(), FxHashMap::<Node, Vec<usize>>::default());
+        roots.into_iter().for_each(|(number, root)| numbers.entry(root).or_default().push(number));
+        let graph = builder.graph();
+        for node in graph.reachable(&numbers.keys().copied().collect::<Vec<_>>()) {
+            graph.op(node).operands().for_each(|operand| users.entry(operand).or_default().push(node));
         }
+        Self { users, numbers }
     }
-    roots.iter().map(|root| rates.get(&(*root)?).map(|rate| rate.masked())).collect()
+
+    /// The derivatives that are not zero, in order, when the nodes of `seeds` move at those rates.
+    pub fn tangents<'a>(
+        &self,
+        builder: &'a Builder,
+        seeds: impl IntoIterator<Item = (Node, Expr<'a>)>,
+    ) -> Vec<(usize, Expr<'a>)> {
+        // What does not move passes nothing on, even where a slope is infinite, as that of `sqrt` is at zero.
+        let guarded =
+            |value: Expr<'a>| Adjoint { value, guard: value.as_constant().is_none().then(|| value.not_equal(0.0)) };
+        let seeds =
+            seeds.into_iter().filter(|(node, _)| self.users.contains_key(node) || self.numbers.contains_key(node));
+        let mut rates: FxHashMap<Node, Adjoint> = seeds.map(|(node, value)| (node, guarded(value))).collect();
+        let (mut pending, mut found): (BTreeSet<Node>, _) = (rates.keys().copied().collect(), Vec::new());
+        while let Some(node) = pending.pop_first() {
+            let (op, origin) = (builder.graph().op(node), builder.graph().origin(node));
+            builder.graph_mut().set_origin(origin);
+            let mut moving: Vec<Node> = op.operands().filter(|operand| rates.contains_key(operand)).collect();
+            moving.sort_unstable();
+            moving.dedup();
+            let shares = moving.into_iter().flat_map(|operand| {
+                pull_back(builder.expr(node), op, rates[&operand]).into_iter().filter(move |share| share.0 == operand)
+            });
+            if let Some(rate) = shares.map(|share| share.1).reduce(Adjoint::plus) {
+                rates.insert(node, rate);
+            }
+            if let Some(rate) = rates.get(&node) {
+                pending.extend(self.users.get(&node).into_iter().flatten());
+                found.extend(self.numbers.get(&node).into_iter().flatten().map(|&number| (number, rate.masked())));
+            }
+        }
+        found.sort_unstable_by_key(|tangent| tangent.0);
+        found
+    }
 }
 
 /// What `result`, which is `op`, passes to each of its operands.

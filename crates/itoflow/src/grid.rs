@@ -117,6 +117,7 @@ impl Grid {
         Ok(Self { base: Base::Points(points), inserted: Vec::new() })
     }
 
+    #[inline]
     pub fn steps(&self) -> u64 {
         self.base.steps() + self.inserted.len() as u64
     }
@@ -125,6 +126,7 @@ impl Grid {
     ///
     /// # Panics
     /// If `index` is more than [`Self::steps`].
+    #[inline]
     pub fn time(&self, index: u64) -> f64 {
         assert!(index <= self.steps());
         self.point(index).0
@@ -261,6 +263,7 @@ impl Saves {
     }
 
     /// How many steps come before a save.
+    #[inline]
     pub fn step(&self, save: usize) -> u64 {
         match self {
             Self::Every { stride, steps } => (save as u64).saturating_mul(*stride).min(*steps),
@@ -268,6 +271,7 @@ impl Saves {
         }
     }
 
+    #[inline]
     pub fn time(&self, save: usize, grid: &Grid) -> f64 {
         match self {
             Self::Every { .. } => grid.time(self.step(save)),

@@ -26,6 +26,7 @@ mod field;
 pub mod files;
 mod grid;
 mod langevin;
+mod memory;
 mod method;
 mod model;
 mod plan;
@@ -39,8 +40,10 @@ mod stepper;
 
 pub use accuracy::{Convergence, ConvergenceStudy, Curve, Estimate, Instability, Level, MAX_CHOSEN_STEPS, StepChoice};
 pub use density::{
-    Checkerboard, DataSet, Density, Gaussian, LogDensity, Mixture, Moons, Posterior, Sampler, Target, coordinate_names,
+    Checkerboard, DataSet, Density, Gaussian, LogDensity, Membership, Mixture, Moons, Posterior, Sampler, Target,
+    coordinate_names,
 };
+pub use engine::MAX_INSTRUCTIONS;
 pub use ensemble::{Division, Glimpse, GlimpseRequest, Part, Paths};
 pub use error::{Error, Result};
 pub use field::{Field, FieldResult};
@@ -50,6 +53,7 @@ pub use itoflow_graph::{
 };
 pub use itoflow_kernel::{BACKEND_VARIABLE, Backend, Precision, Real};
 pub use langevin::{Langevin, Mixing, ModeShare};
+pub use memory::require_memory;
 pub use method::{Method, NoiseStructure};
 pub use model::Model;
 pub use ndarray;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use itoflow_kernel::{DRAWS_PER_BLOCK, Distribution, KernelError, Random, Row, Streams, TILE, Target, Workspace};
+use itoflow_kernel::{DRAWS_PER_BLOCK, Distribution, KernelError, Random, Row, Streams, TILE, Workspace};
 use ndarray::Array2;
 
 use crate::{Backend, Result};
@@ -41,12 +41,12 @@ impl Stream {
 
     fn draw(self, kind: Distribution, seed: u64, rows: Range<u64>, columns: Range<usize>) -> Result<Array2<f64>> {
         static GENERATORS: [OnceLock<Result<Random<f64>, KernelError>>; 2] = [OnceLock::new(), OnceLock::new()];
-        let compile = || Random::new(kind, Target::new(Backend::from_environment()?, TILE as u64));
+        let compile = || Random::new(kind, Backend::from_environment()?);
         let generator = GENERATORS[usize::from(kind == Distribution::Uniform)].get_or_init(compile);
         let generator = generator.as_ref().map_err(Clone::clone)?;
 
         let (width, first_block) = (columns.len(), columns.start / DRAWS_PER_BLOCK);
-        let mut values = crate::simulation::zeros::<f64, _>([(rows.end - rows.start) as usize, width])?;
+        let mut values = crate::memory::zeros::<f64, _>([(rows.end - rows.start) as usize, width])?;
         let skipped = columns.start % DRAWS_PER_BLOCK;
         let mut draws = vec![Row::default(); (skipped + width).next_multiple_of(DRAWS_PER_BLOCK)];
         let mut workspace = Workspace::default();

@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::time::Instant;
 
-use ndarray::{Array, ArrayBase, AsArray, Dim, Dimension, IntoDimension, Ix2, ViewRepr};
+use ndarray::{ArrayBase, AsArray, Ix2, ViewRepr};
 
 use crate::device::Device;
 use crate::ensemble::{self, Store};
 use crate::files::ResultFile;
+use crate::memory::{KEEP_LESS, collected, require_memory, zeros};
 use crate::plan::Plan;
 use crate::{
-    Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Outcome, Progress, Real, Report, Result, Save,
-    Solution, Stepper,
+    Backend, Field, GlimpseRequest, Grid, Method, Model, Outcome, Progress, Real, Report, Result, Save, Solution,
+    Stepper,
 };
 
 /// A run of a [`Model`] or a [`Field`]. It needs an end time or a grid; the rest has defaults.
@@ -275,20 +276,24 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// Also keeps every path's values at the saved times.
     pub fn solve(&self) -> Result<Solution<T>> {
         let began = Instant::now();
-        let plan = Plan::new(self)?;
+        let draft = Plan::draft(self)?;
+        let values = draft.saves.len() as f64 * draft.quantities() as f64 * size_of::<T>() as f64;
+        require_memory((values + 1.0) * draft.rows() as f64 + 8.0 * draft.saves.len() as f64, "the result", KEEP_LESS)?;
+        let plan = draft.piloted(self)?;
         let [states, observables] = plan.shapes().map(zeros);
         let (mut states, mut observables) = (states?, observables?);
         let mut outcomes = vec![Outcome::Finished; plan.rows() as usize];
         let store = Store::Memory([states.view_mut(), observables.view_mut()], &mut outcomes);
         let report = ensemble::run(&plan, store, began)?;
-        Ok(Solution { times: plan.save_times().collect(), states, observables, outcomes, report })
+        Ok(Solution { times: collected(plan.save_times()), states, observables, outcomes, report })
     }
 
     /// Also streams those values to a `.npy`, `.npz` or `.csv` file, which appears whole or not at all.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<Report> {
         let began = Instant::now();
-        let plan = Plan::new(self)?;
-        let file = ResultFile::create(path.as_ref(), &plan)?;
+        let draft = Plan::draft(self)?;
+        let file = ResultFile::create(path.as_ref(), &draft)?;
+        let plan = draft.piloted(self)?.with_long_writes(self);
         let report = ensemble::run(&plan, Store::Files(file.spools()), began)?;
         plan.in_pool(|| file.finish(&plan))?;
         Ok(Report { seconds: began.elapsed().as_secs_f64(), ..report })
@@ -298,17 +303,4 @@ impl<'a, T: Real> Simulation<'a, T> {
     pub fn stepper(&self) -> Result<Stepper<'a, T>> {
         Stepper::new(Plan::new(self)?)
     }
-}
-
-pub(crate) fn zeros<T: Real, const N: usize>(shape: [usize; N]) -> Result<Array<T, Dim<[usize; N]>>>
-where
-    Dim<[usize; N]>: Dimension,
-    [usize; N]: IntoDimension<Dim = Dim<[usize; N]>>,
-{
-    let length = shape.iter().try_fold(1usize, |product, &size| product.checked_mul(size));
-    let values = length.and_then(|length| bytemuck::allocation::try_zeroed_vec(length).ok());
-    values.and_then(|values| Array::from_shape_vec(shape, values).ok()).ok_or_else(|| {
-        let message = format!("a result of shape {shape:?} does not fit in memory");
-        Error::input(message, "save fewer times or paths, stream them with `write`, or take only statistics with `run`")
-    })
 }

@@ -27,6 +27,7 @@ mod x86;
 
 pub use backend::{BACKEND_VARIABLE, Backend, Target};
 pub use kernel::{Call, Workspace};
+pub use lower::instruction_count;
 pub use program::Program;
 pub use random::{DRAWS_PER_BLOCK, Distribution, MAX_DRAWS, Random, Streams};
 pub use real::{Precision, Real, Row, TILE};

@@ -270,3 +270,21 @@ fn is_sensitive(op: Op, position: usize) -> bool {
         _ => false,
     }
 }
+
+/// About how many instructions these roots become, found without lowering them.
+pub fn instruction_count(graph: &Graph, roots: &[Node]) -> u64 {
+    let count = |node: Node| match graph.op(node) {
+        Op::Input(_) | Op::Named(..) => 0,
+        _ if graph.dependence(node).is_uniform() => 0,
+        Op::Unary(Unary::Exp | Unary::Log | Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh, _) => 25,
+        Op::Binary(Binary::Pow, _, exponent)
+            if graph.as_constant(exponent).is_some_and(|y| y.fract() == 0.0 && y.abs() <= 64.0) =>
+        {
+            10
+        }
+        Op::Binary(Binary::Pow, ..) => 130,
+        Op::Binary(Binary::Atan2, ..) => 50,
+        _ => 1,
+    };
+    graph.reachable(roots).into_iter().map(count).sum()
+}

@@ -30,6 +30,8 @@ pub struct Interpreter<T> {
 
 /// So many unchanging values keep a row to themselves. The rest are read again where they are needed.
 const RESIDENT_ROWS: usize = 256;
+/// A call with no more paths than this computes only the start of each row.
+const FEW_LANES: usize = 4;
 
 impl<T: Real> Interpreter<T> {
     pub(crate) fn new(tape: &Tape) -> Self {
@@ -73,29 +75,31 @@ impl<T: Real> Interpreter<T> {
     }
 
     #[inline(always)]
-    fn run_with<S: Simd>(&self, simd: S, call: &mut Call<T>, rows: &mut [Row<T>]) {
+    fn run_with<S: Simd, const LANES: usize>(&self, simd: S, call: &mut Call<T>, rows: &mut [Row<T>]) {
         let shape = self.shape;
         for iteration in 0..call.iterations {
             for step in self.once.iter().take(if iteration == 0 { RESIDENT_ROWS } else { 0 }).chain(&self.body) {
                 let Primitive::Read(source) = step.op else {
-                    T::interpret(simd, step, rows);
+                    T::interpret::<S, LANES>(simd, step, rows);
                     continue;
                 };
-                let row = &mut rows[step.result];
+                let row = &mut rows[step.result][..LANES];
                 match source {
                     Source::Literal(bits) => row.fill(T::from_lane_bits(bits)),
                     Source::Constant(index) => row.fill(call.constants[index as usize]),
                     Source::PerStep(index) => row.fill(call.per_step[iteration * shape.per_step + index as usize]),
-                    Source::Column(index) => *row = call.columns[index as usize],
-                    Source::State(index) => *row = call.states[index as usize],
-                    Source::Stream(index) => *row = call.stream[iteration * shape.stream + index as usize],
+                    Source::Column(index) => row.copy_from_slice(&call.columns[index as usize][..LANES]),
+                    Source::State(index) => row.copy_from_slice(&call.states[index as usize][..LANES]),
+                    Source::Stream(index) => {
+                        row.copy_from_slice(&call.stream[iteration * shape.stream + index as usize][..LANES])
+                    }
                 }
             }
             for (state, &row) in call.states.iter_mut().zip(&self.next_states) {
-                *state = rows[row];
+                state[..LANES].copy_from_slice(&rows[row][..LANES]);
             }
             for (output, &row) in call.outputs[iteration * shape.outputs..].iter_mut().zip(&self.outputs) {
-                *output = rows[row];
+                output[..LANES].copy_from_slice(&rows[row][..LANES]);
             }
         }
     }
@@ -105,7 +109,7 @@ impl<T: Real> Interpreter<T> {
 pub trait Interpret: Sized {
     /// This is not generic, so the interpreter is compiled here once and not in every crate that uses it.
     fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]);
-    fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]);
+    fn interpret<S: Simd, const LANES: usize>(simd: S, step: &Step, rows: &mut [Row<Self>]);
 }
 
 macro_rules! interpret {
@@ -113,16 +117,20 @@ macro_rules! interpret {
         impl Interpret for $float {
             #[inline(never)]
             fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]) {
-                dispatch!(interpreter.level, simd => interpreter.run_with(simd, call, rows));
+                if call.lanes <= FEW_LANES {
+                    dispatch!(interpreter.level, simd => interpreter.run_with::<_, FEW_LANES>(simd, call, rows));
+                } else {
+                    dispatch!(interpreter.level, simd => interpreter.run_with::<_, TILE>(simd, call, rows));
+                }
             }
 
             #[inline(always)]
-            fn interpret<S: Simd>(simd: S, step: &Step, rows: &mut [Row<Self>]) {
+            fn interpret<S: Simd, const LANES: usize>(simd: S, step: &Step, rows: &mut [Row<Self>]) {
                 let width = S::$floats::LEN;
                 // The result may share a row with an operand, so each vector is loaded before it is stored.
                 macro_rules! each {
                     (|$a:pat_param, $b:pat_param, $c:pat_param, $d:pat_param| $result:expr) => {
-                        for at in (0..TILE / width).map(|vector| vector * width) {
+                        for at in (0..LANES.div_ceil(width)).map(|vector| vector * width) {
                             let $a = S::$floats::from_slice(simd, &rows[step.operands[0]][at..at + width]);
                             let $b = S::$floats::from_slice(simd, &rows[step.operands[1]][at..at + width]);
                             let $c = S::$floats::from_slice(simd, &rows[step.operands[2]][at..at + width]);

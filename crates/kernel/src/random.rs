@@ -3,12 +3,14 @@
 //! The key is the seed and the counter is (path low, block, path high, stream). Each block gives four draws, so a
 //! draw depends on nothing but its seed, stream, path and number.
 
+use std::sync::OnceLock;
+
 use crate::kernel::Kernel;
 use crate::lane::{Lane, TapeBuilder};
 use crate::math::exponential::{exponent, fraction};
 use crate::math::{coefficients, polynomial, two_to};
 use crate::tape::{Primitive, Source, Tape};
-use crate::{Backend, Call, KernelError, Precision, Real, Row, Target, Workspace};
+use crate::{Backend, Call, KernelError, Precision, Real, Row, TILE, Target, Workspace};
 
 pub const DRAWS_PER_BLOCK: usize = 4;
 /// The most draws that one stream has for one path.
@@ -29,23 +31,35 @@ pub enum Distribution {
     Words,
 }
 
+/// Up to so many paths would leave much of a vector idle, so their blocks are made side by side.
+const FEW_PATHS: usize = 12;
+
 /// A compiled generator.
 pub struct Random<T: Real> {
+    distribution: Distribution,
+    backend: Backend,
     kernel: Kernel<T>,
+    /// Makes only the first two draws of a block.
+    half: OnceLock<Option<Kernel<T>>>,
 }
 
 impl<T: Real> Random<T> {
-    pub fn new(distribution: Distribution, target: Target) -> Result<Self, KernelError> {
-        Ok(Self { kernel: Kernel::new(&Self::tape(distribution, target.backend), target)? })
+    pub fn new(distribution: Distribution, backend: Backend) -> Result<Self, KernelError> {
+        let kernel = Self::compile(distribution, backend, DRAWS_PER_BLOCK)?;
+        Ok(Self { distribution, backend, kernel, half: OnceLock::new() })
+    }
+
+    fn compile(distribution: Distribution, backend: Backend, draws: usize) -> Result<Kernel<T>, KernelError> {
+        Kernel::new(&Self::tape(distribution, backend, draws), Target::new(backend, TILE as u64))
     }
 
     /// One block, as a C function. Its constants are [`Streams::keys`] and the stream's number, its columns the path's
     /// low and high words, and its state the block's number.
     pub fn source(distribution: Distribution, name: &str) -> String {
-        crate::source::function(name, &Self::tape(distribution, Backend::Portable))
+        crate::source::function(name, &Self::tape(distribution, Backend::Portable, DRAWS_PER_BLOCK))
     }
 
-    fn tape(distribution: Distribution, backend: Backend) -> Tape {
+    fn tape(distribution: Distribution, backend: Backend, count: usize) -> Tape {
         let tape = TapeBuilder::new(T::PRECISION, backend);
         let block = tape.read(Source::State(0));
         let counter = [
@@ -60,21 +74,43 @@ impl<T: Real> Random<T> {
             Distribution::Uniform => words.map(uniform).to_vec(),
             Distribution::Words => words.to_vec(),
         };
-        tape.finish(0, &[block.int_add(1u64)], &draws)
+        tape.finish(0, &[block.int_add(1u64)], &draws[..count])
     }
 
-    /// Fills `draws` with whole blocks of each lane's stream, starting at `first_block`.
+    /// Fills `draws` with each lane's stream from `first_block` on. Its length is whole blocks, or else 2.
     pub fn fill(&self, streams: &Streams<T>, first_block: u32, draws: &mut [Row<T>], workspace: &mut Workspace<T>) {
-        let call = Call {
-            iterations: draws.len() / DRAWS_PER_BLOCK,
-            lanes: streams.lanes,
-            constants: &streams.constants,
-            columns: &streams.paths,
-            states: &mut [Row::splat(T::from_lane_bits(first_block.into()))],
-            outputs: draws,
-            ..Call::default()
+        let mut run = |kernel: &Kernel<T>, iterations, lanes, blocks: Row<T>, outputs: &mut [Row<T>]| {
+            let (constants, columns, states) = (&streams.constants, &streams.paths, &mut [blocks]);
+            kernel.run(Call { iterations, lanes, constants, columns, states, outputs, ..Call::default() }, workspace);
         };
-        self.kernel.run(call, workspace);
+        let (paths, block) = (streams.lanes, |number: u32| T::from_lane_bits(number.into()));
+        if paths > FEW_PATHS {
+            let half = || self.half.get_or_init(|| Self::compile(self.distribution, self.backend, 2).ok()).as_ref();
+            if let Some(kernel) = if draws.len() == 2 { half() } else { Some(&self.kernel) } {
+                return run(
+                    kernel,
+                    draws.len().div_ceil(DRAWS_PER_BLOCK),
+                    paths,
+                    Row::splat(block(first_block)),
+                    draws,
+                );
+            }
+        }
+        let (abreast, mut made) = (streams.abreast(), [Row::default(); DRAWS_PER_BLOCK]);
+        let ahead: [u32; TILE] =
+            std::array::from_fn(|lane| if paths == 1 { lane as u32 } else { lane as u32 / paths as u32 });
+        for (draws, first) in
+            draws.chunks_mut(DRAWS_PER_BLOCK * abreast).zip((u64::from(first_block)..).step_by(abreast))
+        {
+            let blocks = Row(ahead.map(|ahead| block((first as u32).wrapping_add(ahead))));
+            run(&self.kernel, 1, draws.len().div_ceil(DRAWS_PER_BLOCK) * paths, blocks, &mut made);
+            for (k, row) in draws.iter_mut().enumerate() {
+                match &made[k % DRAWS_PER_BLOCK][k / DRAWS_PER_BLOCK * paths..][..paths] {
+                    &[only] => row[0] = only,
+                    several => row[..paths].copy_from_slice(several),
+                }
+            }
+        }
     }
 }
 
@@ -82,7 +118,7 @@ impl<T: Real> Random<T> {
 pub struct Streams<T> {
     /// Each round's key, then the streams' number.
     constants: [T; KEYS + 1],
-    /// Their low and high words.
+    /// Their low and high words. A few paths are repeated along the row.
     paths: [Row<T>; 2],
     lanes: usize,
 }
@@ -90,6 +126,11 @@ pub struct Streams<T> {
 impl<T: Real> Streams<T> {
     pub fn keys(&self) -> &[T] {
         &self.constants[..KEYS]
+    }
+
+    /// How many blocks one iteration makes for each path.
+    fn abreast(&self) -> usize {
+        if self.lanes > FEW_PATHS { 1 } else { TILE / self.lanes }
     }
 
     pub fn new(seed: u64, stream: u32, paths: &[u64]) -> Self {
@@ -103,10 +144,19 @@ impl<T: Real> Streams<T> {
             let word = ((seed >> (32 * half)) as u32).wrapping_add(round.wrapping_mul(KEY_INCREMENTS[half]));
             *key = T::from_lane_bits(word.into());
         }
-        for (half, row) in streams.paths.iter_mut().enumerate() {
-            row.iter_mut().zip(paths).for_each(|(lane, path)| *lane = T::from_lane_bits(path >> (32 * half)));
-        }
+        streams.move_to(paths);
         streams
+    }
+
+    /// Turns to other paths' streams.
+    pub fn move_to(&mut self, paths: &[u64]) {
+        self.lanes = paths.len().max(1);
+        let filled = self.abreast() * self.lanes;
+        for (half, row) in self.paths.iter_mut().enumerate() {
+            for lanes in row[..filled].chunks_mut(self.lanes) {
+                lanes.iter_mut().zip(paths).for_each(|(lane, path)| *lane = T::from_lane_bits(path >> (32 * half)));
+            }
+        }
     }
 }
 

@@ -13,6 +13,13 @@ pub const TILE: usize = 64;
 #[repr(C, align(64))]
 pub struct Row<T>(pub [T; TILE]);
 
+// SAFETY: a row is an array of floats whose size is a multiple of its alignment, so it has no padding.
+#[allow(unsafe_code)]
+unsafe impl<T: Real> bytemuck::Pod for Row<T> {}
+// SAFETY: as above.
+#[allow(unsafe_code)]
+unsafe impl<T: Real> bytemuck::Zeroable for Row<T> {}
+
 impl<T: Copy> Row<T> {
     pub fn splat(value: T) -> Self {
         Self([value; TILE])

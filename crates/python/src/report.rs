@@ -4,7 +4,7 @@ use itoflow::Summary;
 use itoflow::ndarray::{Array2, Array3, Axis};
 use itoflow_reports::figure::Plot;
 use itoflow_reports::text;
-use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::bridge::{self, IntoPyResult};
@@ -52,16 +52,22 @@ impl Report {
         Ok(options)
     }
 
-    /// All but the statistics, as JSON.
+    fn times<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_slice(py, &self.report.times)
+    }
+
+    fn swept<'py>(&self, py: Python<'py>) -> Vec<(String, Bound<'py, PyArray1<f64>>)> {
+        let values = |k: usize| PyArray1::from_iter(py, self.report.groups.iter().map(|group| group.values[k]));
+        self.report.swept.iter().enumerate().map(|(k, name)| (name.clone(), values(k))).collect()
+    }
+
+    /// All but the long arrays, as JSON.
     fn facts(&self) -> PyResult<String> {
         let report = &self.report;
-        let swept = (0..report.swept.len())
-            .map(|k| (&report.swept[k], report.groups.iter().map(|group| group.values[k]).collect::<Vec<_>>()));
+
         bridge::json(&serde_json::json!({
             "method": report.method_name(), "paths": report.paths, "steps": report.steps, "nfe": report.nfe, "seed": report.seed,
-            "failed": report.failed, "stopped": report.stopped, "seconds": report.seconds, "times": report.times,
-            "names": report.names, "states": report.states, "swept": swept.collect::<std::collections::BTreeMap<_, _>>(),
-            "step_choice": report.choice, "instability": report.instability, "mixing": self.plot.mixing, "warnings": self.warnings(),
+            "failed": report.failed, "stopped": report.stopped, "seconds": report.seconds, "names": report.names, "states": report.states, "step_choice": report.choice, "instability": report.instability, "mixing": self.plot.mixing, "warnings": self.warnings(),
         }))
     }
 

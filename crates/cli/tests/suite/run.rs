@@ -105,14 +105,43 @@ fn a_closed_pipe_is_no_error() {
     assert!(output.status.success() && output.stderr.is_empty());
 }
 
+/// A limit on the size of files fails a write as a full disk does, and needs no privileges.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_loses_no_file_and_leaves_no_other() {
+    for (flag, name) in [("--out", "a.npy"), ("--out", "a.npz"), ("--out", "a.csv"), ("--plot", "a.png")] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
+        std::fs::write(&path, "old").unwrap();
+        let script =
+            format!("trap '' XFSZ; ulimit -f 8; exec \"$0\" run 'dx = dW; start x = 0' --to 1 --steps 9 {flag} \"$1\"");
+        let output = std::process::Command::new("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_itoflow")])
+            .arg(&path)
+            .output()
+            .unwrap();
+        assert!(output.status.code() == Some(1) && stderr(&output).contains("could not write"), "{}", stderr(&output));
+        assert_eq!((std::fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count()), (b"old".to_vec(), 1));
+    }
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let output = command(&OU, "--to 1 --steps 9").stdout(full).output().unwrap();
+    assert!(output.status.code() == Some(1) && stderr(&output).contains("standard output"));
+}
+
 #[cfg(unix)]
 #[test]
 fn ctrl_c_leaves_the_old_file_whole_and_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.npy");
     std::fs::write(&path, "old").unwrap();
-    let child = command(&OU, "--to 1 --steps 1e9 --out").arg(&path).stderr(Stdio::piped()).spawn().unwrap();
-    while folder.path().read_dir().unwrap().count() < 2 {
+    let child = command(&OU, "--to 1 --steps 1e9 --out")
+        .arg(&path)
+        .arg("--plot")
+        .arg(path.with_extension("png"))
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    while folder.path().read_dir().unwrap().count() < 3 {
         std::thread::yield_now();
     }
     std::process::Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();

@@ -198,20 +198,16 @@ impl DistributionTest {
                 bins[[direction, (((value / REACH + 1.0) * (BINS / 2) as f64) as usize).min(BINS - 1)]] += 1.0;
             }
         }
-        let (mut shares, mut spread) = (Vec::new(), 0.0);
-        for (chances, distances) in
-            self.mixture.as_ref().map(|mixture| mixture.memberships(samples)).transpose()?.into_iter().flatten()
-        {
-            shares.push(chances.sum() / count);
-            spread += chances.dot(&distances) / samples.len() as f64;
-        }
+        let membership = self.mixture.as_ref().map(|mixture| mixture.membership(samples)).transpose()?;
+        let (shares, spread) = membership
+            .map_or_else(Default::default, |found| (found.counts / count, found.squares / samples.len() as f64));
         let z = self.basis.as_ref().map(|basis| standard.dot(basis)).unwrap_or(standard);
         Ok(Features {
             count,
             first: z.sum_axis(Axis(0)) / count,
             second: z.t().dot(&z) / count,
             bins: bins / count,
-            shares: shares.into(),
+            shares,
             spread,
         })
     }

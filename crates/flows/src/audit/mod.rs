@@ -258,11 +258,13 @@ impl Audit {
         );
         require!(samples >= 100, "{samples} samples are too few to audit", "ask for at least 100");
         let arrays = samplers.len() as f64 * if self.keep_samples { 5.0 } else { 1.0 } + 6.0;
+        let values = arrays * self.seeds.len() as f64 * samples as f64 * dimension as f64;
         require!(
-            arrays * self.seeds.len() as f64 * samples as f64 * dimension as f64 <= MAX_VALUES,
+            values <= MAX_VALUES,
             "the audit would hold more than the limit of {MAX_VALUES:e} values",
             "ask for fewer samples, seeds or settings"
         );
+        itoflow::require_memory(8.0 * values, "the audit", "ask for fewer samples, seeds or settings")?;
         Ok(dimension)
     }
 

@@ -1,5 +1,7 @@
 //! Splits text into tokens and decides where statements end.
 
+use super::MAX_TOKENS;
+use crate::builder::TOO_LARGE;
 use crate::{ModelError, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,7 +74,12 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ModelError> {
             }
             _ => {}
         }
-        tokens.extend(kind.map(|kind| Token { kind, span }));
+        let is_blank = kind == Some(Kind::EndOfStatement) && tokens.last().is_none_or(|last| Some(last.kind) == kind);
+        tokens.extend(kind.filter(|_| !is_blank).map(|kind| Token { kind, span }));
+        if tokens.len() > MAX_TOKENS {
+            let message = format!("the model has more than {MAX_TOKENS} names, numbers and symbols");
+            return Err(ModelError::new(message, TOO_LARGE));
+        }
         at += length;
     }
     if let Some(&span) = open_brackets.first() {

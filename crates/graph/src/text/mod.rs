@@ -13,6 +13,8 @@ use crate::{Builder, Equations, ModelError};
 
 /// The longest model text.
 pub const MAX_TEXT_BYTES: usize = 16 << 20;
+/// The most names, numbers and symbols in one.
+pub const MAX_TOKENS: usize = 2_000_000;
 /// How deeply brackets, signs and powers may nest.
 pub const MAX_NESTING: usize = 200;
 

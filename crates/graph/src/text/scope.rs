@@ -4,8 +4,9 @@
 use rustc_hash::FxHashMap;
 
 use super::syntax::{Form, Name, Statement};
-use crate::ModelError;
+use crate::builder::TOO_LARGE;
 use crate::order::dependency_order;
+use crate::{MAX_STATES, ModelError};
 
 pub(super) struct Scope<'s> {
     /// The statements that define a name, each after those it needs.
@@ -47,6 +48,9 @@ impl<'s> Scope<'s> {
             }
         });
         let state_of: Vec<_> = state_of.collect();
+        if state_of.iter().flatten().count() > MAX_STATES {
+            return Err(ModelError::new(format!("the model has more than {MAX_STATES} states"), TOO_LARGE));
+        }
 
         for name in defined.values().map(|&index| statements[index].name).chain(state_of.iter().flatten().copied()) {
             check_reserved(name)?;

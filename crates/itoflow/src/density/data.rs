@@ -7,7 +7,7 @@ use std::path::Path;
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::{Sampler, coordinate_names};
-use crate::files::Table;
+use crate::files::{Table, first_not_finite};
 use crate::require;
 use crate::{Result, Stream};
 
@@ -21,7 +21,7 @@ pub struct DataSet {
 impl DataSet {
     pub fn new(rows: Array2<f64>) -> Result<Self> {
         require!(!rows.is_empty(), "the data set is empty", "give one row for each sample");
-        if let Some(((row, column), value)) = rows.indexed_iter().find(|cell| !cell.1.is_finite()) {
+        if let Some(((row, column), value)) = first_not_finite(rows.view()) {
             let message = format!("the data has {value} in row {row}, column {column}, counting from 0");
             return Err(crate::Error::input(message, "fill the gaps or remove those rows"));
         }

@@ -133,7 +133,7 @@ impl Density for Mixture {
 
     fn log_density(&self, x: ArrayView2<f64>) -> Result<Array1<f64>> {
         check_points(x, self.dimension())?;
-        Ok(self.log_densities(x))
+        self.log_densities(x)
     }
 
     fn score(&self, x: ArrayView2<f64>) -> Result<Array2<f64>> {

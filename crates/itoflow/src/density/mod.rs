@@ -1,6 +1,7 @@
 //! What a simulation can aim at. Knowing a density and being able to sample it are separate abilities: a typed log
 //! density has only the first, a data set only the second, and a Gaussian mixture both.
 
+mod batches;
 mod data;
 mod gaussian;
 mod mixture;
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2};
 
+pub use self::batches::Membership;
 pub use self::data::{Checkerboard, DataSet, Moons};
 pub use self::gaussian::Gaussian;
 pub use self::mixture::Mixture;

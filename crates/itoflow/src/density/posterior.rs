@@ -1,11 +1,9 @@
-//! What a mixture says about a point: as expressions for the compiler, and on batches for mixtures too large for that.
+//! What a mixture says about a point, as expressions for the compiler. [`super::batches`] serves larger mixtures.
 
-use std::f64::consts::TAU;
+use ndarray::{Array1, Array2, ArrayView2, Zip};
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
-
-use super::{Density, Gaussian, Mixture, check_points};
-use crate::{Expr, Result};
+use super::{Density, Gaussian, Mixture};
+use crate::Expr;
 
 /// Past so many products, matrix multiplication beats straight-line code and its compile time.
 const MAX_COMPILED_PRODUCTS: usize = 24_000;
@@ -38,89 +36,7 @@ impl<N: Copy + std::ops::Mul<Output = N>> Posterior<N> {
     }
 }
 
-/// A running `log Σ exp`, which tells each term's weight relative to the largest so far.
-#[derive(Clone, Copy)]
-struct LogSum {
-    top: f64,
-    total: f64,
-}
-
-impl LogSum {
-    const EMPTY: Self = Self { top: f64::MIN, total: 0.0 };
-
-    /// Returns the factor for the earlier terms and the weight of this one.
-    fn add(&mut self, logit: f64) -> (f64, f64) {
-        let gap = -(logit - self.top).abs();
-        let small = if gap < -40.0 { 0.0 } else { libm::exp(gap) };
-        let (earlier, weight) = if logit > self.top { (small, 1.0) } else { (1.0, small) };
-        *self = Self { top: self.top.max(logit), total: self.total * earlier + weight };
-        (earlier, weight)
-    }
-}
-
 impl Mixture {
-    /// For one point to a column: the log of a component's weighted density, and the offsets along its axes divided
-    /// by their variances.
-    fn seen_from(&self, k: usize, points: &Array2<f64>, alpha: f64, sigma: f64) -> (Array1<f64>, Array2<f64>) {
-        let component = &self.components[k];
-        let mut offsets = component.onto_axes(points - &(alpha * &component.mean).insert_axis(Axis(1)));
-        let variances = component.variances.mapv(|variance| alpha * alpha * variance + sigma * sigma);
-        let constant = libm::log(self.weights[k]) - 0.5 * variances.iter().map(|v| libm::log(TAU * v)).sum::<f64>();
-        let mut logits = Array1::from_elem(points.ncols(), constant);
-        for (row, variance) in offsets.rows_mut().into_iter().zip(variances) {
-            let precision = variance.recip();
-            Zip::from(row).and(&mut logits).for_each(|offset, logit| {
-                *logit -= 0.5 * precision * *offset * *offset;
-                *offset *= precision;
-            });
-        }
-        (logits, offsets)
-    }
-
-    pub(super) fn log_densities(&self, x: ArrayView2<f64>) -> Array1<f64> {
-        let (points, mut sums) = (x.t().as_standard_layout().into_owned(), vec![LogSum::EMPTY; x.nrows()]);
-        for k in 0..self.components.len() {
-            for (sum, logit) in sums.iter_mut().zip(self.seen_from(k, &points, 1.0, 0.0).0) {
-                sum.add(logit);
-            }
-        }
-        sums.iter().map(|sum| sum.top + libm::log(sum.total)).collect()
-    }
-
-    /// For each component in turn: the chance that each point came from it, and each point's squared distance from
-    /// its mean in its standard deviations.
-    pub fn memberships(&self, x: ArrayView2<f64>) -> Result<impl Iterator<Item = (Array1<f64>, Array1<f64>)>> {
-        let (whole, points) = (self.log_density(x)?, x.t().as_standard_layout().into_owned());
-        Ok((0..self.components.len()).map(move |k| {
-            let (logits, offsets) = self.seen_from(k, &points, 1.0, 0.0);
-            let chances = (logits - &whole).mapv(|logit| if logit < -40.0 { 0.0 } else { libm::exp(logit) });
-            let mut distances = Array1::zeros(points.ncols());
-            for (row, variance) in offsets.rows().into_iter().zip(&self.components[k].variances) {
-                distances.zip_mut_with(&row, |sum, offset| *sum += offset * offset * variance);
-            }
-            (chances, distances)
-        }))
-    }
-
-    /// The average at each row of `x`.
-    pub fn expect(&self, x: ArrayView2<f64>, posterior: &Posterior<f64>) -> Result<Array2<f64>> {
-        check_points(x, self.dimension())?;
-        let points = x.t().as_standard_layout().into_owned();
-        let (mut sums, mut average) = (vec![LogSum::EMPTY; x.nrows()], Array2::<f64>::zeros(points.dim()));
-        for (k, component) in self.components.iter().enumerate() {
-            let (logits, mut offsets) = self.seen_from(k, &points, posterior.alpha, posterior.sigma);
-            let shares: Array1<(f64, f64)> = sums.iter_mut().zip(logits).map(|(sum, logit)| sum.add(logit)).collect();
-            offsets *= &(posterior.on_covariance * &component.variances + posterior.on_identity).insert_axis(Axis(1));
-            let own = component.off_axes(offsets);
-            for ((row, own), mean) in average.rows_mut().into_iter().zip(own.rows()).zip(&component.mean) {
-                Zip::from(row).and(own).and(&shares).for_each(|sum, own, (earlier, weight)| {
-                    *sum = *sum * earlier + weight * (own + posterior.on_mean * mean);
-                });
-            }
-        }
-        Ok(Array2::from_shape_fn(x.dim(), |(point, j)| average[[j, point]] / sums[point].total))
-    }
-
     /// The average as expressions, unless the mixture is too large to gain from compiling.
     pub fn expect_symbolically<'a>(&self, x: &[Expr<'a>], posterior: &Posterior<Expr<'a>>) -> Option<Vec<Expr<'a>>> {
         let first = &self.components[0];

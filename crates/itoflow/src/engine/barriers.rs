@@ -95,22 +95,27 @@ impl Symbols<'_> {
     }
 
     pub(super) fn clamp_to_walls<'a>(&'a self, t: Value<'a>, x: Value<'a>) -> Value<'a> {
-        self.walls().fold(x, |x, (k, state, push)| {
-            let (own, level) =
-                (self.component(x, state), self.gap(k, t, self.with_component(x, state, x.with(0.0))) * -push);
-            self.with_component(x, state, if push > 0.0 { own.max(level) } else { own.min(level) })
-        })
+        let x = self.copy(x);
+        for (k, state, push) in self.walls() {
+            let own = self.component(x, state);
+            self.replace_component(x, state, x.with(0.0));
+            let level = self.gap(k, t, x) * -push;
+            self.replace_component(x, state, if push > 0.0 { own.max(level) } else { own.min(level) });
+        }
+        x
     }
 
     /// An adaptive path that rests on a wall loses the part of its slope that points into it.
     pub(super) fn slide_along_walls<'a>(&'a self, t: Value<'a>, x: Value<'a>, slope: Value<'a>) -> Value<'a> {
         let direction =
             (self.setting(super::symbols::Setting::To) - self.setting(super::symbols::Setting::From)).sign();
-        self.walls().fold(slope, |slope, (k, state, push)| {
+        let slope = self.copy(slope);
+        for (k, state, push) in self.walls() {
             let own = self.component(slope, state);
             let is_blocked = self.gap(k, t, x).at_most(0.0) * (own * (direction * push)).less(0.0);
-            self.with_component(slope, state, is_blocked.select(0.0, own))
-        })
+            self.replace_component(slope, state, is_blocked.select(0.0, own));
+        }
+        slope
     }
 
     /// The gap's variance over the step, times an exponential variate of mean 2.
@@ -125,15 +130,16 @@ impl Symbols<'_> {
         &'a self,
         clock: Clock<'a>,
         x: Value<'a>,
-        mut next: Value<'a>,
+        next: Value<'a>,
         passage: Option<Passage<'a>>,
     ) -> (Value<'a>, Option<Passage<'a>>) {
+        let next = self.copy(next);
         for (k, state, push) in self.walls() {
             // Lépingle (1995): the wall pushes by as much as the free path went through it.
             let (before, after) = (self.gap(k, clock.start, x), self.gap(k, clock.end, next));
             let lowest =
                 0.5 * (before + after - ((after - before) * (after - before) + self.reach(k, clock, x)).sqrt());
-            next = self.with_component(next, state, self.component(next, state) - lowest.min(0.0) * push);
+            self.replace_component(next, state, self.component(next, state) - lowest.min(0.0) * push);
         }
         let next = self.clamp_to_walls(clock.end, next);
         let Some(passage) = passage else { return (next, None) };
@@ -161,8 +167,10 @@ impl Symbols<'_> {
     /// Where the noise would most likely have taken `x` in order to close the gap.
     fn onto_barrier<'a>(&'a self, barrier: usize, t: Value<'a>, x: Value<'a>) -> Value<'a> {
         let noise = &self.derived.barrier_noises[barrier];
-        let (variance, covariances) =
-            (self.evaluate([noise.variance], t, x), self.evaluate(noise.covariances.iter().copied(), t, x));
+        let (variance, covariances) = (
+            self.evaluate([noise.variance], t, x),
+            self.evaluate((0..self.equations.states.len()).map(|k| noise.covariances.get(&k).copied()), t, x),
+        );
         x.with(0.0).less(variance).select(x - covariances * (self.gap(barrier, t, x) / variance), x)
     }
 

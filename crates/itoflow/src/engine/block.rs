@@ -102,10 +102,11 @@ impl<T: Real> Block<T> {
                 fill(row, paths.len(), |lane| T::narrow(varied.at(plan.source_row(first_row + lane as u64))));
             }
             if let Some((values, states)) = &plan.start {
+                let sources: [usize; TILE] = std::array::from_fn(|lane| {
+                    (plan.source_row(paths[lane.min(paths.len() - 1)]) as usize).min(values.nrows() - 1)
+                });
                 for (column, &state) in values.columns().into_iter().zip(states) {
-                    fill(&mut tile.values[state], paths.len(), |lane| {
-                        column[(plan.source_row(paths[lane]) as usize).min(column.len() - 1)]
-                    });
+                    tile.values[state].iter_mut().zip(sources).for_each(|(cell, source)| *cell = column[source]);
                 }
             }
         }
@@ -152,8 +153,13 @@ impl<T: Real> Block<T> {
     pub fn copy_out(&self, quantities: Range<usize>, out: &mut [T]) {
         let width = quantities.len();
         for (tile, out) in self.tiles.iter().zip(out.chunks_mut(TILE * width.max(1))) {
-            for (column, row) in tile.values[self.layout.row_of(quantities.start)..][..width].iter().enumerate() {
-                out[column..].iter_mut().step_by(width).zip(row.iter()).for_each(|(cell, &value)| *cell = value);
+            match &tile.values[self.layout.row_of(quantities.start)..][..width] {
+                [row] => out.copy_from_slice(&row[..out.len()]),
+                rows => {
+                    for (column, row) in rows.iter().enumerate() {
+                        out.chunks_exact_mut(width).zip(row.iter()).for_each(|(path, &value)| path[column] = value);
+                    }
+                }
             }
         }
     }

@@ -50,7 +50,8 @@ impl<T: Real> Engine<T> {
             (step, instant(time), Vec::new(), format!("at t = {}", readable(time, 10)))
         } else if self.replay_to_failing_step(plan, &mut block, noticed)? {
             let (tick, normals) = (plan.grid.tick(block.step), kernels.normals.as_ref());
-            let (_, draws) = block.tiles[0].noise.from(block.step, normals, plan, &block.paths, &mut block.workspace);
+            let (_, draws) =
+                block.tiles[0].noise.from(block.step..u64::MAX, normals, plan, &block.paths, &mut block.workspace);
             let when = format!("in the step from t = {} to {}", readable(tick.time, 10), readable(tick.next_time, 10));
             (step, tick, first_lanes(draws), when)
         } else {

@@ -173,6 +173,13 @@ pub(super) fn observe<T: Real>(symbols: &Symbols, layout: Layout) -> Result<Prog
     symbols.compile(path.rows(symbols), outputs, 0)
 }
 
+/// The same for states that come in the stream, of a path that cannot stop.
+pub(super) fn observe_stream<T: Real>(symbols: &Symbols, layout: Layout) -> Result<Program<T>> {
+    let (x, observables) = (symbols.inputs(Input::Noise, 0, layout.states), &symbols.equations.observables);
+    let values = symbols.evaluate(observables.iter().map(|each| Some(each.value)), symbols.input(Input::Time), x);
+    symbols.compile(Vec::new(), symbols.nodes(values, observables.len()), layout.states)
+}
+
 /// Its stream is `normals` rows of normals, then `uniforms` rows of uniforms. Both are whole blocks. If there are
 /// walls, its output is 1 for a path that starts beyond one.
 pub(super) struct StartProgram<T: Real> {

@@ -9,12 +9,13 @@ mod lanes;
 mod noise;
 mod opaque;
 mod symbols;
+mod trace;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use itoflow_graph::{Derived, Node};
-use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick};
+use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick, instruction_count};
 
 use self::barriers::{TIME_ROW, WIDTH_ROW};
 pub(crate) use self::block::Block;
@@ -23,8 +24,10 @@ use self::graphs::{Layout, StartProgram};
 pub(crate) use self::noise::Draws;
 pub use self::opaque::FieldArrays;
 use self::symbols::Symbols;
+pub(crate) use self::trace::Trace;
+use self::trace::Tracer;
 use crate::plan::{Binding, Plan};
-use crate::{Error, Method, Real, Result, Stream};
+use crate::{Error, Method, Real, Result, Stream, require, require_memory};
 
 /// All that a model's kernels depend on, besides the float type.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +41,7 @@ pub(crate) struct KernelKey {
     /// For adaptive steps, whether they keep their dense output.
     adaptive: Option<bool>,
     has_uniform_step: bool,
+    is_traced: bool,
     draws: Draws,
 }
 
@@ -54,6 +58,7 @@ struct Kernels<T: Real> {
     /// For adaptive steps.
     interpolate: Option<Program<T>>,
     observe: Option<Program<T>>,
+    tracer: Option<Tracer<T>>,
     normals: Option<Random<T>>,
     uniforms: Option<Random<T>>,
 }
@@ -63,11 +68,19 @@ impl<T: Real> Kernels<T> {
         let equations = plan.model.equations();
         let (derived, layout) =
             (equations.derive(key.method.calculus())?, Layout::new(plan.states(), equations.can_stop(), key));
+        check_size(plan, &derived)?;
         let symbols = || Symbols::new(equations, &derived, key);
         let start = graphs::start(&symbols(), layout)?;
-        let generator = |needed: bool, distribution| needed.then(|| Random::new(distribution, key.target)).transpose();
+        let generator =
+            |needed: bool, distribution| needed.then(|| Random::new(distribution, key.target.backend)).transpose();
+        let step = key.is_compiled.then(|| graphs::step(&symbols(), layout)).transpose()?;
         Ok(Self {
-            step: key.is_compiled.then(|| graphs::step(&symbols(), layout)).transpose()?,
+            tracer: step
+                .as_ref()
+                .filter(|_| key.is_traced)
+                .map(|step| Tracer::new(&step.0, &symbols(), layout))
+                .transpose()?,
+            step,
             locate: (layout.can_stop() && key.draws.noises == 0)
                 .then(|| graphs::locate(&symbols(), layout))
                 .transpose()?,
@@ -85,6 +98,28 @@ impl<T: Real> Kernels<T> {
     }
 }
 
+/// The most instructions in a step. Compiling takes about 1.5 µs and 400 bytes for each.
+pub const MAX_INSTRUCTIONS: u64 = 10_000_000;
+
+fn check_size<T: Real>(plan: &Plan<T>, derived: &Derived) -> Result<()> {
+    let (equations, method) = (plan.model.equations(), plan.method);
+    let noises = equations.states.iter().filter_map(|state| state.noise);
+    let field: Vec<Node> = derived.drifts.iter().copied().chain(noises).collect();
+    let observables: Vec<Node> = equations.observables.iter().map(|observable| observable.value).collect();
+    let stages = if plan.field.is_some() { 0 } else { method.evaluations_per_attempt(plan.adaptive.is_some()) };
+    let combining = stages * (stages + 1) / 2 * plan.states() as u64;
+    let count = stages * instruction_count(&derived.graph, &field)
+        + combining
+        + instruction_count(&derived.graph, &observables);
+    let help = "take fixed steps of a method with fewer stages, or write the system on arrays (opaque=True in Python)";
+    require!(
+        count <= MAX_INSTRUCTIONS,
+        "a step of {method} would have about {count} instructions, past the limit of {MAX_INSTRUCTIONS}",
+        "{help}"
+    );
+    require_memory(400.0 * count as f64, "compiling the model", help)
+}
+
 /// A model's kernels, with the constants of one run.
 pub(crate) struct Engine<T: Real> {
     kernels: Arc<Kernels<T>>,
@@ -94,6 +129,7 @@ pub(crate) struct Engine<T: Real> {
     locate_constants: [Vec<T>; 2],
     interpolate_constants: Vec<T>,
     observe_constants: Vec<T>,
+    trace_constants: Vec<T>,
 }
 
 fn beyond_a_wall(path: u64) -> Error {
@@ -114,6 +150,7 @@ impl<T: Real> Engine<T> {
             is_compiled: plan.field.is_none(),
             adaptive: plan.adaptive.map(|adaptive| adaptive.is_dense),
             has_uniform_step: plan.grid.uniform_step().is_some() && plan.adaptive.is_none(),
+            is_traced: plan.traced_stride().is_some(),
             draws: plan.draws,
         };
         let kernels = plan.model.kernels(&key, || Kernels::new(plan, &key))?;
@@ -134,6 +171,7 @@ impl<T: Real> Engine<T> {
             ],
             interpolate_constants: constants(kernels.interpolate.as_ref())?,
             observe_constants: constants(kernels.observe.as_ref())?,
+            trace_constants: constants(kernels.tracer.as_ref().map(|tracer| &tracer.observe))?,
             kernels,
             parameters,
         })
@@ -149,6 +187,8 @@ impl<T: Real> Engine<T> {
         let StartProgram { program, normals, uniforms, .. } = &self.kernels.start;
         program.per_step(&self.parameters, &[instant(plan.grid.time(0))], &mut block.instant_table);
         block.draws.resize(normals + uniforms, Default::default());
+        let mut is_outside = [Row::default()];
+        let has_walls = !program.outputs().is_empty();
         for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
             let (normal_rows, uniform_rows) = block.draws.split_at_mut(*normals);
             for (random, stream, rows) in [
@@ -159,7 +199,6 @@ impl<T: Real> Engine<T> {
                     random.fill(&Streams::new(plan.seed, stream.0, paths), 0, rows, &mut block.workspace);
                 }
             }
-            let mut is_outside = [Row::default()];
             let call = Call {
                 lanes: paths.len(),
                 outputs: &mut is_outside,
@@ -171,7 +210,8 @@ impl<T: Real> Engine<T> {
                 iterations: 1,
             };
             program.run(call, &mut block.workspace)?;
-            if let Some((path, _)) = paths.iter().zip(is_outside[0].iter()).find(|lane| !lane.1.is_zero()) {
+            if has_walls && let Some((path, _)) = paths.iter().zip(is_outside[0].iter()).find(|lane| !lane.1.is_zero())
+            {
                 return Err(beyond_a_wall(*path));
             }
         }
@@ -192,7 +232,7 @@ impl<T: Real> Engine<T> {
                 block.count_steps(plan, until)
             }
             (Some((program, _)), _) => {
-                self.advance_compiled(program, plan, block, until)?;
+                self.advance_compiled(program, plan, block, until, &mut [])?;
                 self.locate_crossings(block)
             }
             (None, field) => {
@@ -201,8 +241,16 @@ impl<T: Real> Engine<T> {
         }
     }
 
-    fn advance_compiled(&self, program: &Program<T>, plan: &Plan<T>, block: &mut Block<T>, until: u64) -> Result<()> {
-        let width = program.per_step_width();
+    /// `outputs` takes those of each step in turn, for a block of one tile.
+    fn advance_compiled(
+        &self,
+        program: &Program<T>,
+        plan: &Plan<T>,
+        block: &mut Block<T>,
+        until: u64,
+        outputs: &mut [Row<T>],
+    ) -> Result<()> {
+        let (width, began) = (program.per_step_width(), block.step);
         // The steps that share one table of per-step values, and one look at whether the run is cancelled.
         let window = 1u64 << ((1 << 20) / program.graph().len()).clamp(1, 1024).ilog2();
         while block.step < until {
@@ -214,14 +262,21 @@ impl<T: Real> Engine<T> {
                 program.per_step(&self.parameters, &block.ticks, &mut block.step_table);
                 block.step_table_start = Some(first);
             }
+            // Noise made far ahead for one tile would be pushed out of the cache by the others' before it is used.
+            let horizon = if block.tiles.len() > 1 { end } else { u64::MAX };
             for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
                 let stop_times =
                     block.layout.can_stop().then(|| &tile.values[block.layout.states + TIME_ROW][..paths.len()]);
                 let has_ended = stop_times.is_some_and(|times| times.iter().all(|time| time.is_finite()));
                 let mut step = if has_ended { end } else { block.step };
                 while step < end {
-                    let (steps, stream) =
-                        tile.noise.from(step, self.kernels.normals.as_ref(), plan, paths, &mut block.workspace);
+                    let (steps, stream) = tile.noise.from(
+                        step..horizon,
+                        self.kernels.normals.as_ref(),
+                        plan,
+                        paths,
+                        &mut block.workspace,
+                    );
                     let steps = steps.min(end - step);
                     let call = Call {
                         iterations: steps as usize,
@@ -231,7 +286,7 @@ impl<T: Real> Engine<T> {
                         columns: &tile.parameters,
                         states: &mut tile.values,
                         stream,
-                        outputs: &mut [],
+                        outputs: &mut outputs[(step - began) as usize * program.outputs().len()..],
                     };
                     program.run(call, &mut block.workspace)?;
                     step += steps;

@@ -34,7 +34,9 @@ impl Draws {
 /// Some consecutive normals of one stream.
 struct Source<T> {
     rows: Vec<Row<T>>,
-    streams: Option<Streams<T>>,
+    streams: Option<Box<Streams<T>>>,
+    /// Whether the streams are still those of the tile's earlier paths.
+    is_stale: bool,
     /// How many rows come before the first that was asked for.
     skipped: usize,
 }
@@ -49,7 +51,7 @@ pub(super) struct NoiseWindow<T> {
 
 impl<T> Default for NoiseWindow<T> {
     fn default() -> Self {
-        let sources = std::array::from_fn(|_| Source { rows: Vec::new(), streams: None, skipped: 0 });
+        let sources = std::array::from_fn(|_| Source { rows: Vec::new(), streams: None, is_stale: false, skipped: 0 });
         Self { sources, composed: Vec::new(), steps: 0..0 }
     }
 }
@@ -57,23 +59,26 @@ impl<T> Default for NoiseWindow<T> {
 impl<T: Real> NoiseWindow<T> {
     pub fn clear(&mut self) {
         self.steps = 0..0;
-        self.sources.iter_mut().for_each(|source| source.streams = None);
+        self.sources.iter_mut().for_each(|source| source.is_stale = true);
     }
 
-    /// The standard normals of the steps from `step` on, and how many steps they are for (at least one).
+    /// The standard normals of the first of the `wanted` steps, and how many steps they are for (at least one).
     pub fn from(
         &mut self,
-        step: u64,
+        wanted: Range<u64>,
         normals: Option<&Random<T>>,
         plan: &Plan<T>,
         paths: &[u64],
         workspace: &mut Workspace<T>,
     ) -> (u64, &[Row<T>]) {
-        let (draws, parts) = (plan.draws, plan.refinement as usize);
+        let (step, draws, parts) = (wanted.start, plan.draws, plan.refinement as usize);
         let Some(normals) = normals.filter(|_| draws.noises > 0) else { return (u64::MAX, &[]) };
         let is_plain = parts == 1 && draws.per_step() == draws.noises;
         if !self.steps.contains(&step) {
-            let fitting = WINDOW_BYTES / size_of::<Row<T>>() / (draws.per_step() * parts);
+            // A few paths touch only the start of each row.
+            let bytes = if size_of::<T>() * paths.len() <= 32 { 8 * WINDOW_BYTES } else { WINDOW_BYTES };
+            let needed = (wanted.end - step).min(1 << 20).next_multiple_of(DRAWS_PER_BLOCK as u64) as usize;
+            let fitting = (bytes / size_of::<Row<T>>() / (draws.per_step() * parts)).min(needed);
             let steps =
                 if fitting >= DRAWS_PER_BLOCK { fitting / DRAWS_PER_BLOCK * DRAWS_PER_BLOCK } else { fitting.max(1) };
             self.steps = step..plan.grid.steps().min(step + steps as u64);
@@ -82,12 +87,14 @@ impl<T: Real> NoiseWindow<T> {
             for ((source, stream), each) in all.filter(|source| source.1 > 0) {
                 let [first, end] = [step, self.steps.end].map(|step| step * each as u64);
                 source.skipped = (first % DRAWS_PER_BLOCK as u64) as usize;
-                source.rows.resize(
-                    (source.skipped + (end - first) as usize).next_multiple_of(DRAWS_PER_BLOCK),
-                    Row::default(),
-                );
-                let streams = source.streams.get_or_insert_with(|| Streams::new(plan.seed, stream.0, paths));
-                normals.fill(streams, (first / DRAWS_PER_BLOCK as u64) as u32, &mut source.rows, workspace);
+                let count = source.skipped + (end - first) as usize;
+                let count = if count <= 2 { 2 } else { count.next_multiple_of(DRAWS_PER_BLOCK) };
+                source.rows.resize(source.rows.len().max(count), Row::default());
+                let streams = source.streams.get_or_insert_with(|| Box::new(Streams::new(plan.seed, stream.0, paths)));
+                if std::mem::take(&mut source.is_stale) {
+                    streams.move_to(paths);
+                }
+                normals.fill(streams, (first / DRAWS_PER_BLOCK as u64) as u32, &mut source.rows[..count], workspace);
             }
             if !is_plain {
                 self.compose(draws, parts);

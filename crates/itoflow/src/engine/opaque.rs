@@ -36,7 +36,7 @@ pub(super) fn advance<T: Real>(
     for step in block.step..until {
         let mut normals = vec![Array2::zeros((block.len(), noises)); plan.draws.for_method() / noises.max(1)];
         for (index, (tile, paths)) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)).enumerate() {
-            let (_, rows) = tile.noise.from(step, random, plan, paths, &mut block.workspace);
+            let (_, rows) = tile.noise.from(step..until, random, plan, paths, &mut block.workspace);
             for (mut column, row) in normals.iter_mut().flat_map(|normals| normals.columns_mut()).zip(rows) {
                 column
                     .slice_mut(ndarray::s![index * TILE..index * TILE + paths.len()])

@@ -56,10 +56,9 @@ impl<'a> Symbols<'a> {
         self.value(vec![self.node(value.id, k)])
     }
 
-    pub fn with_component(&self, x: Value, k: usize, part: Value) -> Value<'_> {
-        let mut nodes = self.nodes(x, self.equations.states.len());
-        nodes[k] = self.node(part.id, 0);
-        self.value(nodes)
+    /// A value for each state, whose components can be replaced without changing `x`.
+    pub fn copy(&self, x: Value) -> Value<'_> {
+        self.value(self.nodes(x, self.equations.states.len()))
     }
 
     /// Changes what every handle to `x` means.

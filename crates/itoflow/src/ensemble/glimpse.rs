@@ -49,9 +49,10 @@ impl Glimpse {
 }
 
 /// `count` of the numbers from 0 to `last`, evenly spread and ending with `last`.
-pub(crate) fn spread(count: usize, last: u64) -> impl Iterator<Item = u64> {
+pub(crate) fn spread(count: usize, last: u64) -> impl ExactSizeIterator<Item = u64> {
     let gaps = (count.max(1) as u128 - 1).min(last.into());
-    (0..=gaps).map(move |k| (k * u128::from(last)).checked_div(gaps).map_or(last, |index| index as u64))
+    let index = move |k: u128| if gaps == last.into() { Some(k) } else { (k * u128::from(last)).checked_div(gaps) };
+    (0..gaps as usize + 1).map(move |k| index(k as u128).map_or(last, |index| index as u64))
 }
 
 /// A glimpse that is being filled in.

@@ -2,12 +2,13 @@
 
 mod glimpse;
 mod on_device;
+mod on_host;
 mod parts;
 mod sketches;
 mod store;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -15,12 +16,13 @@ use self::glimpse::Recorder;
 pub(crate) use self::glimpse::spread;
 pub use self::glimpse::{Glimpse, GlimpseRequest};
 use self::on_device::Summariser;
+use self::on_host::Scratch;
 pub use self::parts::{Division, Part, Paths};
-use self::sketches::Sketches;
+pub(crate) use self::sketches::Sketches;
 pub(crate) use self::store::Store;
 use crate::accuracy::stability;
-use crate::engine::{Block, Engine};
-use crate::method::adaptive::slot;
+use crate::engine::Engine;
+use crate::memory::{collected, with_room};
 use crate::plan::Plan;
 use crate::report::Cells;
 use crate::statistics::{LEAF, Moments};
@@ -69,11 +71,6 @@ struct Ensemble<'a, T: Real> {
     first_failure: Mutex<Option<(u64, u64)>>,
 }
 
-struct Scratch<T> {
-    block: Block<T>,
-    values: Vec<f64>,
-}
-
 impl<'a, T: Real> Ensemble<'a, T> {
     fn new(plan: &'a Plan<'a, T>, recorders: Vec<Recorder>) -> Result<Self> {
         let (engine, attempts) = (Engine::new(plan)?, AtomicU64::new(0));
@@ -112,7 +109,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
             seed: plan.seed,
             failed: groups.iter().map(|group| group.failed).sum(),
             first_failure,
-            times: plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid)).collect(),
+            times: collected(plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid))),
             saved_times: plan.saves.len(),
             names: plan.names(),
             states: plan.states(),
@@ -159,15 +156,13 @@ impl<'a, T: Real> Ensemble<'a, T> {
     fn small_groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
         let paths = self.plan.paths;
         let empty = || match paths {
-            1 => Cells::Values(Vec::with_capacity(self.cells())),
-            _ => Cells::Summaries(Vec::with_capacity(self.cells())),
+            1 => Cells::Values(with_room(self.cells())),
+            _ => Cells::Summaries(with_room(self.cells())),
         };
         let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, [0; 2], empty())).collect();
-        let outcomes = self.block(groups.start * paths..groups.end * paths, store, |values| {
-            found
-                .iter_mut()
-                .zip(values.chunks_mut(paths as usize))
-                .for_each(|(group, values)| group.cells.push(values));
+        let outcomes = self.block(groups.start * paths..groups.end * paths, store, |values| match &mut found[..] {
+            [only] => only.cells.push(values),
+            all => all.iter_mut().zip(values.chunks_mut(paths as usize)).for_each(|(group, own)| group.cells.push(own)),
         })?;
         found
             .iter_mut()
@@ -192,11 +187,16 @@ impl<'a, T: Real> Ensemble<'a, T> {
                     .block_on(device, rows, store, Summariser::Device(sketches))
                     .map(|(ended, moments, _)| (ended, moments));
             }
-            let mut moments = Vec::with_capacity(self.cells());
+            let (mut moments, mut put_off) = (Vec::with_capacity(self.cells()), Vec::new());
             let outcomes = self.block(rows, store, |values| {
-                lock(sketches.own(moments.len())).extend(values);
+                // Threads that waited for a busy sketch would go through the cells in single file.
+                match sketches.own(moments.len()).try_lock() {
+                    Ok(mut sketch) => sketch.extend(values),
+                    Err(_) => put_off.push((moments.len(), values.to_vec())),
+                }
                 moments.push(Moments::of(values));
             })?;
+            put_off.iter().for_each(|(cell, values)| lock(sketches.own(*cell)).extend(values));
             return Ok((tally(&outcomes), moments));
         }
         let left = count.next_power_of_two() / 2;
@@ -213,64 +213,6 @@ impl<'a, T: Real> Ensemble<'a, T> {
         Ok(([0, 1].map(|k| ended[k] + more_ended[k]), moments))
     }
 
-    /// Runs one block from start to end. `summarise` gets the values of each cell in turn. Returns how each
-    /// path ended, or nothing if all finished.
-    fn block(&self, rows: Range<u64>, store: Store<T>, mut summarise: impl FnMut(&mut [f64])) -> Result<Vec<Outcome>> {
-        let (plan, engine) = (self.plan, &self.engine);
-        if let Some(device) = plan.device {
-            return self.block_on(device, rows, store, Summariser::Host(&mut summarise)).map(|ending| ending.2);
-        }
-        let mut scratch = self.borrow_scratch();
-        let Scratch { block, values } = &mut *scratch;
-        engine.start(plan, block, rows.clone())?;
-        let mut noticed: Vec<Option<u64>> = Vec::new();
-        let mut mark_failures = |block: &mut Block<T>| {
-            let (step, count) = (block.step, block.len());
-            block.mark_failures(|position| {
-                noticed.resize(count, None);
-                noticed[position].get_or_insert(step);
-            });
-        };
-        let mut glimpsed = self.glimpsed_steps(&rows);
-        let mut advance = |block: &mut Block<T>, until: u64| {
-            while let Some(step) = glimpsed.pop_if(|step| *step <= until) {
-                engine.advance(plan, block, step)?;
-                engine.observe(block, plan.grid.time(step))?;
-                self.recorders.iter().for_each(|recorder| recorder.record(block));
-            }
-            engine.advance(plan, block, until)
-        };
-        let mut writer = store.writer(plan);
-        let mut summarised = plan.summarised.iter().peekable();
-        for (save, time) in plan.save_times().enumerate() {
-            advance(block, plan.saves.step(save))?;
-            engine.observe(block, time)?;
-            mark_failures(block);
-            writer.write(save, block)?;
-            if summarised.next_if_eq(&&save).is_some() {
-                for quantity in 0..plan.quantities() {
-                    values.clear();
-                    block.quantity(quantity).for_each(|slice| values.extend(slice.iter().map(|value| value.widen())));
-                    summarise(values);
-                }
-            }
-        }
-        if block.step < plan.grid.steps() {
-            advance(block, plan.grid.steps())?;
-            block.forget_observables();
-            mark_failures(block);
-        }
-        let outcomes = with_failures(block.outcomes(), &noticed);
-        self.attempts.fetch_add(block.walker_slot(slot::ATTEMPTS).iter().sum::<f64>() as u64, Relaxed);
-        lock(&self.spare).push((rayon::current_thread_index(), scratch));
-
-        if let Some((row, step)) = rows.zip(noticed).find_map(|(row, step)| Some((row, step?))) {
-            self.note_failure(row, step);
-        }
-        writer.finish(&outcomes)?;
-        Ok(outcomes)
-    }
-
     /// The steps at which these rows must be recorded, last first.
     fn glimpsed_steps(&self, rows: &Range<u64>) -> Vec<u64> {
         let mut steps: Vec<u64> = self.recorders.iter().flat_map(|each| each.steps_for(rows)).copied().collect();
@@ -282,13 +224,5 @@ impl<'a, T: Real> Ensemble<'a, T> {
     fn note_failure(&self, row: u64, step: u64) {
         let first = &mut *lock(&self.first_failure);
         *first = Some(first.map_or((row, step), |first| first.min((row, step))));
-    }
-
-    fn borrow_scratch(&self) -> Box<Scratch<T>> {
-        let mut spare = lock(&self.spare);
-        match spare.iter().position(|piece| piece.0 == rayon::current_thread_index()) {
-            Some(index) => spare.swap_remove(index).1,
-            None => Box::new(Scratch { block: Block::default(), values: Vec::new() }),
-        }
     }
 }

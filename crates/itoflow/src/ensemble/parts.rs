@@ -8,9 +8,9 @@ use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 
 use super::{Ensemble, Sketches, Store, lock};
+use crate::memory::zeros;
 use crate::plan::Plan;
 use crate::report::Cells;
-use crate::simulation::zeros;
 use crate::statistics::{LEAF, Moments, Sketch};
 use crate::{Outcome, Real, Report, Result, Simulation, StepChoice, require};
 

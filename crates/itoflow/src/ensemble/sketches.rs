@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use crate::Summary;
-use crate::statistics::{Moments, Sketch};
+use crate::statistics::{LEAF, Moments, Sketch};
 
 /// The most buckets in one quantile sketch, the fewest, and about how many all of a group's may have together.
 const SKETCH_CAPACITY: usize = 1 << 12;
@@ -13,7 +13,7 @@ const SMALLEST_SKETCH: usize = 1 << 9;
 const SKETCH_BUDGET: usize = 1 << 19;
 
 /// For each cell (a time and a quantity), a sketch that threads add to. With few cells each thread has its own.
-pub(super) struct Sketches {
+pub(crate) struct Sketches {
     shards: usize,
     sketches: Vec<Mutex<Sketch>>,
 }
@@ -21,6 +21,11 @@ pub(super) struct Sketches {
 impl Sketches {
     pub fn capacity(cells: usize) -> usize {
         (SKETCH_BUDGET / cells).next_power_of_two().clamp(SMALLEST_SKETCH, SKETCH_CAPACITY)
+    }
+
+    /// About the most memory that a group's sketches and partial moments take.
+    pub fn bytes(cells: f64, paths: u64) -> f64 {
+        if paths <= LEAF { 0.0 } else { cells * (Sketch::bytes(Self::capacity(cells as usize), paths) as f64 + 1000.0) }
     }
 
     pub fn new(cells: usize) -> Self {
@@ -38,7 +43,10 @@ impl Sketches {
     pub fn merged(self) -> Vec<Sketch> {
         let shards =
             self.sketches.into_par_iter().map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner));
-        shards.chunks(self.shards).filter_map(|shards| shards.into_iter().reduce(Sketch::merge)).collect()
+        shards
+            .chunks(self.shards)
+            .filter_map(|shards| shards.into_iter().reduce(Sketch::merge).map(Sketch::settled))
+            .collect()
     }
 
     pub fn summaries(self, moments: Vec<Moments>) -> Vec<Summary> {

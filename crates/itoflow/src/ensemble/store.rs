@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayViewMut3, Axis};
 
-use crate::engine::Block;
+use crate::engine::{Block, Trace};
 use crate::files::Spool;
 use crate::plan::Plan;
 use crate::{Outcome, Real, Result};
@@ -53,26 +53,38 @@ const LARGE_WRITE: usize = 1 << 16;
 
 impl<T: Real> Writer<'_, T> {
     pub fn write(&mut self, save: usize, block: &Block<T>) -> Result<()> {
-        for (part, quantities) in self.quantities.iter().enumerate().filter(|part| !part.1.is_empty()) {
-            match &mut self.store {
-                Store::Nowhere => {}
-                Store::Memory(arrays, _) => {
-                    let rows = arrays[part].index_axis_mut(Axis(0), save).into_slice();
-                    block.copy_out(quantities.clone(), rows.expect("whole rows of one time are contiguous"));
-                }
-                Store::Files(spools) => {
-                    let (Some(spool), (start, values)) = (spools[part], &mut self.pending[part]) else { continue };
-                    let position = (save as u64 * self.rows + block.rows.start) * quantities.len() as u64;
-                    if position != *start + values.len() as u64 || values.len() >= LARGE_WRITE {
-                        spool.write(*start, values)?;
-                        values.clear();
-                        *start = position;
-                    }
-                    let filled = values.len();
-                    values.resize(filled + block.len() * quantities.len(), T::zero());
-                    block.copy_out(quantities.clone(), &mut values[filled..]);
-                }
+        (0..2).try_for_each(|part| {
+            let quantities = self.quantities[part].clone();
+            self.put(part, save..save + 1, block.rows.clone(), |out| block.copy_out(quantities, out))
+        })
+    }
+
+    /// Several saves of a run's only path.
+    pub fn write_trace(&mut self, saves: Range<usize>, trace: &Trace<T>) -> Result<()> {
+        (0..2).try_for_each(|part| self.put(part, saves.clone(), 0..1, |out| out.copy_from_slice(&trace.values[part])))
+    }
+
+    /// There is one save, or else the rows are all there are.
+    fn put(&mut self, part: usize, saves: Range<usize>, rows: Range<u64>, fill: impl FnOnce(&mut [T])) -> Result<()> {
+        let width = self.quantities[part].len();
+        match &mut self.store {
+            Store::Memory(arrays, _) if width > 0 => {
+                let values = arrays[part].slice_axis_mut(Axis(0), saves.into()).into_slice();
+                fill(values.expect("whole rows of one time are contiguous"));
             }
+            Store::Files(spools) if width > 0 => {
+                let (Some(spool), (start, values)) = (spools[part], &mut self.pending[part]) else { return Ok(()) };
+                let position = (saves.start as u64 * self.rows + rows.start) * width as u64;
+                if position != *start + values.len() as u64 || values.len() >= LARGE_WRITE {
+                    spool.write(*start, values)?;
+                    values.clear();
+                    *start = position;
+                }
+                let filled = values.len();
+                values.resize(filled + saves.len() * (rows.end - rows.start) as usize * width, T::zero());
+                fill(&mut values[filled..]);
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! looks like damaged data: a row is never dropped in silence.
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::Table;
 use super::numbers::float;
@@ -107,6 +108,41 @@ impl Notation {
     }
 }
 
+/// The values of a table that holds nothing but finite numbers and separators, read on all cores.
+fn plain_rows(text: &str, separator: u8, width: usize) -> Result<Option<Vec<f64>>> {
+    const PIECE: usize = 1 << 20;
+    let (mut rest, mut pieces) = (text.trim_end().as_bytes(), Vec::new());
+    while !rest.is_empty() {
+        let length = rest.iter().skip(PIECE).position(|&byte| byte == b'\n').map_or(rest.len(), |at| PIECE + at + 1);
+        pieces.extend(rest.split_off(..length));
+    }
+    let lines = |piece: &&[u8]| 1 + memchr::memchr_iter(b'\n', &piece[..piece.len() - 1]).count();
+    let lengths: Vec<usize> = pieces.par_iter().map(|piece| lines(piece).saturating_mul(width)).collect();
+    let length = lengths.iter().fold(0usize, |sum, &length| sum.saturating_add(length));
+    if length > text.len() {
+        return Ok(None);
+    }
+    let mut values = crate::memory::zeroed(length, "the table", "give a smaller one")?;
+    let mut room = &mut values[..];
+    let rooms: Vec<&mut [f64]> = lengths.iter().filter_map(|&length| room.split_off_mut(..length)).collect();
+    let read = |(mut piece, values): (&[u8], &mut [f64])| {
+        for row in values.chunks_mut(width) {
+            for (column, cell) in (1..).zip(row) {
+                let (value, length) =
+                    fast_float2::parse_partial::<f64, _>(piece).ok().filter(|found| found.0.is_finite())?;
+                piece = match (&piece[length..], column == width) {
+                    ([next, b' ', rest @ ..] | [next, rest @ ..], false) if *next == separator => rest,
+                    ([b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] | rest @ [], true) => rest,
+                    _ => return None,
+                };
+                *cell = value;
+            }
+        }
+        Some(())
+    };
+    Ok(pieces.into_par_iter().zip(rooms).try_for_each(read).map(|()| values))
+}
+
 pub(super) fn parse(text: &str) -> Result<Table> {
     let mut rest = text.trim_start_matches('\u{feff}');
     let mut preamble = Vec::new();
@@ -158,6 +194,14 @@ pub(super) fn parse(text: &str) -> Result<Table> {
         if count != width {
             let message = format!("line {} has {count} values where the first row has {width}", line_number(text, at));
             return Err(Error::input(message, "give every row the same columns, with no gaps"));
+        }
+        if before == 0
+            && notation.first_comma.is_none()
+            && !counts_up(&first_row)
+            && let Some(all) = plain_rows(rest, separator, width)?
+        {
+            values = all;
+            break;
         }
     }
     notation.check(separator, text)?;

@@ -30,9 +30,9 @@ impl Mixture {
             object.into_iter().map(|(key, value)| (key.to_lowercase().trim_end_matches('_').into(), value)).collect();
         let version = object.get("format_version").cloned().unwrap_or(1.into());
         require!(
-            version == MIXTURE_FORMAT_VERSION,
+            version.as_f64() == Some(MIXTURE_FORMAT_VERSION as f64),
             "the format version is {version}, and this itoflow reads {MIXTURE_FORMAT_VERSION}",
-            "upgrade itoflow"
+            "upgrade itoflow, or write the version as a plain number"
         );
         if let Some(key) = object.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(Error::input(format!("unknown key `{key}`"), unknown_name_help(key, "keys", &KEYS)));

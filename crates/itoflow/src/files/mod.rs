@@ -20,6 +20,7 @@ pub use results::NPZ_FORMAT_VERSION;
 pub(crate) use results::{ResultFile, Spool};
 pub use start::StartFile;
 pub use table::Table;
+pub(crate) use table::first_not_finite;
 
 use crate::require;
 use crate::{Error, Result};
@@ -39,9 +40,11 @@ pub fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let file = std::fs::File::open(path).map_err(unreadable(path))?;
     let (name, mebibytes) = (path.display(), limit >> 20);
-    let mut text = String::new();
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let (mut text, size) = (String::new(), file.metadata().map_or(0, |metadata| metadata.len()));
     if size <= limit {
+        let mut room = crate::memory::zeroed(size as usize + 1, "the file", "give a smaller one")?;
+        room.clear();
+        text = String::from_utf8(room).unwrap_or_default();
         file.take(limit + 1).read_to_string(&mut text).map_err(unreadable(path))?;
     }
     require!(

@@ -1,13 +1,14 @@
 //! NumPy's `.npy` format.
 
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use ndarray::{Array2, ShapeBuilder};
-use npyz::{DType, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
-use super::unreadable;
+use super::{first_not_finite, unreadable};
+use crate::memory::zeroed;
 use crate::require;
 use crate::{Error, Real, Result};
 
@@ -18,7 +19,8 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     };
     let file = File::open(path).map_err(unreadable(path))?;
     let bytes = file.metadata().map_err(unreadable(path))?.len();
-    let file = NpyFile::new(BufReader::new(file)).map_err(damaged)?;
+    let mut reader = BufReader::new(file);
+    let file = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
     let shape = file.shape().to_vec();
     let (rows, columns) = match shape[..] {
         [rows] => (rows, 1),
@@ -38,14 +40,16 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     );
     let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
     let kind = match file.dtype() {
-        DType::Plain(kind) => Some((kind.type_char(), kind.size_field())),
+        DType::Plain(kind) => Some((kind.type_char(), kind.size_field(), kind.endianness())),
         _ => None,
     };
     macro_rules! widened {
         ($($character:ident $size:literal $number:ty),*) => {
             match kind {
-                $(Some((TypeChar::$character, $size)) => {
-                    file.into_vec::<$number>().map_err(damaged)?.into_iter().map(|value| value as f64).collect()
+                $(Some((TypeChar::$character, $size, order)) => {
+                    let mut values = zeroed::<$number>((rows * columns) as usize, "the array", "give a smaller one")?;
+                    read_numbers(&mut reader, &mut values, order).map_err(damaged)?;
+                    values.into_iter().map(|value| value as f64).collect()
                 })*
                 _ => return Err(Error::input(format!("the array holds {}", file.dtype().descr()), "convert it with `.astype(float)`")),
             }
@@ -53,13 +57,22 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     }
     let values: Vec<f64> = widened!(Float 8 f64, Float 4 f32, Int 8 i64, Int 4 i32, Int 2 i16, Int 1 i8, Uint 8 u64, Uint 4 u32, Uint 2 u16, Uint 1 u8);
     let values = Array2::from_shape_vec(shape, values).map_err(|error| damaged(io::Error::other(error)))?;
-    if let Some(((row, column), value)) = values.indexed_iter().find(|cell| !cell.1.is_finite()) {
+    if let Some(((row, column), value)) = first_not_finite(values.view()) {
         return Err(Error::input(
             format!("element [{row}, {column}] is {value}"),
             "remove that row, or fill in the value",
         ));
     }
     Ok(values)
+}
+
+fn read_numbers<V: bytemuck::Pod>(reader: &mut impl Read, values: &mut [V], order: Endianness) -> io::Result<()> {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
+    reader.read_exact(bytes)?;
+    if order != Endianness::of_machine() {
+        bytes.chunks_mut(size_of::<V>()).for_each(<[u8]>::reverse);
+    }
+    Ok(())
 }
 
 fn plain(code: &str) -> io::Result<DType> {

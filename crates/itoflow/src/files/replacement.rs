@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
@@ -13,6 +14,21 @@ use crate::{Error, Result};
 pub struct Replacement {
     temporary: NamedTempFile,
     destination: PathBuf,
+    _listed: Listed,
+}
+
+/// The names of the temporary files that exist.
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    static NAMES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    NAMES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        unfinished().retain(|name| *name != self.0);
+    }
 }
 
 impl Replacement {
@@ -30,6 +46,7 @@ impl Replacement {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut unfinished = unfinished();
         let temporary =
             builder.prefix(".itoflow-").suffix(".partial").tempfile_in(folder_of(&destination)).map_err(|error| {
                 Error::input(
@@ -40,7 +57,15 @@ impl Replacement {
         if let Some(old) = old {
             temporary.as_file().set_permissions(old.permissions()).map_err(Error::writing(path))?;
         }
-        Ok(Self { temporary, destination })
+        unfinished.push(temporary.path().into());
+        Ok(Self { _listed: Listed(temporary.path().into()), temporary, destination })
+    }
+
+    /// Removes the temporary files of all threads, and calls `exit` before any can make or commit another.
+    pub fn discard_all(exit: impl FnOnce()) {
+        let unfinished = unfinished();
+        unfinished.iter().for_each(|name| drop(std::fs::remove_file(name)));
+        exit();
     }
 
     pub fn destination(&self) -> &Path {
@@ -57,6 +82,7 @@ impl Replacement {
 
     /// Renames the file into place.
     pub fn commit(self) -> Result<()> {
+        let _not_while_discarding = unfinished();
         self.temporary
             .persist(&self.destination)
             .map(drop)

@@ -20,7 +20,7 @@ use crate::{Error, Precision, Real, Result};
 pub const NPZ_FORMAT_VERSION: i64 = 1;
 
 /// How many values are converted at a time.
-const CHUNK: usize = 1 << 16;
+const CHUNK: usize = 1 << 15;
 
 pub(crate) struct Spool {
     file: Mutex<File>,
@@ -88,13 +88,19 @@ impl ResultFile {
         let replacement = Replacement::new(path)?;
         let shapes = &plan.shapes()[..if format == Format::Npy { 1 } else { 2 }];
         let values: f64 = shapes.iter().map(|shape| shape.iter().map(|&size| size as f64).product::<f64>()).sum();
-        // A converted file stands beside its spools for a moment.
-        let gigabytes = values * size_of::<T>() as f64 * if format == Format::Npy { 1e-9 } else { 2e-9 };
+        let lines = plan.saves.len() as f64 * plan.rows() as f64;
+        // A converted file stands beside its spools for a moment. Text takes about this much for each number and line.
+        let converted = match format {
+            Format::Npy => 0.0,
+            Format::Npz => values * size_of::<T>() as f64,
+            Format::Csv => values * (2 * size_of::<T>() + 2) as f64 + 10.0 * lines,
+        };
+        let gigabytes = 1e-9 * (values * size_of::<T>() as f64 + converted);
         let free = fs4::available_space(replacement.folder()).unwrap_or(u64::MAX) as f64 * 1e-9;
         let [needed, room] = [gigabytes, free].map(|size| crate::readable(size, 3));
         require!(
             gigabytes <= free,
-            "{name} needs at least {needed} GB and the disk has {room} GB free",
+            "{name} needs about {needed} GB and the disk has {room} GB free",
             "save fewer times or paths"
         );
         let spool = |shape: &[usize; 3]| {
@@ -104,6 +110,9 @@ impl ResultFile {
                 tempfile::tempfile_in(replacement.folder())?
             };
             let header = npy::header::<T>(shape)?;
+            // Only for speed, so a file system that cannot reserve the room may do without.
+            let _ =
+                fs4::FileExt::allocate(&file, (header.len() + shape.iter().product::<usize>() * size_of::<T>()) as u64);
             file.write_all(&header)?;
             Ok(Spool { file: Mutex::new(file), header, destination: path.into() })
         };
@@ -163,50 +172,59 @@ impl ResultFile {
         let mut file = self.replacement.file();
         file.write_all(&csv_header(plan).map_err(&failed)?).map_err(&failed)?;
         let (lines, per_chunk) = (plan.saves.len() * plan.rows() as usize, CHUNK.div_ceil(plan.quantities()));
-        let per_round = per_chunk * 2 * rayon::current_num_threads();
-        for first in (0..lines).step_by(per_round) {
-            let end = lines.min(first + per_round);
+        let per_round = per_chunk * 4 * rayon::current_num_threads();
+        let mut texts: Vec<Vec<u8>> = Vec::new();
+        // Each round is written while the next is formatted, so the last one has no lines of its own.
+        for first in (0..lines + per_round).step_by(per_round) {
+            let end = lines.min(first + per_round).max(first);
             let chunks = (first..end)
                 .into_par_iter()
                 .step_by(per_chunk)
                 .map(|line| self.csv_lines(plan, line..end.min(line + per_chunk)));
-            for text in chunks.collect::<Result<Vec<_>>>()? {
-                file.write_all(text.as_bytes()).map_err(&failed)?;
-            }
+            let (written, next) = rayon::join(
+                || texts.iter().try_for_each(|text| file.write_all(text)),
+                || chunks.collect::<Result<Vec<_>>>(),
+            );
+            written.map_err(&failed)?;
+            texts = next?;
             plan.progress().advance(((end - first) * plan.quantities()) as u64)?;
         }
         Ok(())
     }
 
     /// Numbers need no quoting. Each has the fewest digits that read back as the same float.
-    fn csv_lines<T: Real>(&self, plan: &Plan<T>, lines: Range<usize>) -> Result<String> {
+    fn csv_lines<T: Real>(&self, plan: &Plan<T>, lines: Range<usize>) -> Result<Vec<u8>> {
         let parts = self
             .spools
             .iter()
             .zip(plan.shapes())
             .map(|(spool, [_, _, width])| Ok((spool.read::<T>(lines.start * width..lines.end * width)?, width)));
         let parts: Vec<(Vec<T>, usize)> = parts.collect::<Result<_>>()?;
-        let (mut text, mut time) = (String::with_capacity(lines.len() * 24 * (plan.quantities() + 1)), String::new());
+        let (mut text, mut time) = (Vec::with_capacity(lines.len() * 24 * (plan.quantities() + 1)), Vec::new());
         let (mut floats, mut integers) = (zmij::Buffer::new(), itoa::Buffer::new());
-        for (offset, line) in lines.enumerate() {
-            let (save, row) = (line / plan.rows() as usize, line as u64 % plan.rows());
+        let cell = |text: &mut Vec<u8>, number: &str| {
+            text.push(b',');
+            text.extend_from_slice(number.as_bytes());
+        };
+        let (mut save, mut row) = (lines.start / plan.rows() as usize, lines.start as u64 % plan.rows());
+        for offset in 0..lines.len() {
             if row == 0 || offset == 0 {
                 time.clear();
-                time.push_str(floats.format(plan.saves.time(save, &plan.grid)));
+                time.extend_from_slice(floats.format(plan.saves.time(save, &plan.grid)).as_bytes());
             }
-            text.extend([time.as_str(), ",", integers.format(row % plan.paths)]);
-            for varied in &plan.varied {
-                text.extend([",", floats.format(varied.at(row))]);
+            text.extend_from_slice(&time);
+            cell(&mut text, integers.format(if plan.groups == 1 { row } else { row % plan.paths }));
+            plan.varied.iter().for_each(|varied| cell(&mut text, floats.format(varied.at(row))));
+            for (values, width) in &parts {
+                for value in values[offset * width..][..*width].iter().map(|value| value.widen()) {
+                    cell(
+                        &mut text,
+                        if T::PRECISION == Precision::F32 { floats.format(value as f32) } else { floats.format(value) },
+                    );
+                }
             }
-            for value in
-                parts.iter().flat_map(|(values, width)| &values[offset * width..][..*width]).map(|value| value.widen())
-            {
-                text.extend([
-                    ",",
-                    if T::PRECISION == Precision::F32 { floats.format(value as f32) } else { floats.format(value) },
-                ]);
-            }
-            text.push('\n');
+            text.push(b'\n');
+            (save, row) = if row + 1 == plan.rows() { (save + 1, 0) } else { (save, row + 1) };
         }
         Ok(text)
     }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use itoflow_graph::unknown_name_help;
 use ndarray::{Array2, Axis};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::table::{Table, is_row_label};
 use crate::require;
-use crate::{Error, Model, Real, Result, Simulation};
+use crate::{Error, Model, Precision, Real, Result, Simulation};
 
 /// One row for each path. With a header, columns may come in any order, may cover only some states, and may give a
 /// parameter for each path.
@@ -28,13 +28,20 @@ impl<T: Real> StartFile<T> {
         if names.is_none() && values.dim() == (states.len(), 1) {
             values.swap_axes(0, 1);
         }
-        let names = names.unwrap_or_else(|| vec!["unnamed".into(); values.ncols()]);
+        let names = names.unwrap_or_else(|| vec!["no name".into(); values.ncols()]);
         let known = [&states[..], &model.parameter_names(), &model.observable_names()].concat();
-        let exact: FxHashSet<&str> = known.iter().copied().collect();
+        let [exact, is_state] = [&known, &states].map(|names| names.iter().copied().collect::<FxHashSet<&str>>());
+        let mut by_lower_case = FxHashMap::default();
+        for &name in &known {
+            by_lower_case.entry(name.to_lowercase()).and_modify(|only| *only = None).or_insert(Some(name));
+        }
+        // A column `t` is time, even if the model has a `T`.
+        let loose_match =
+            |name: &str| by_lower_case.get(&name.to_lowercase()).copied().flatten().filter(|_| name != "t");
         let (mut matched, mut parameters, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         for (column, name) in names.iter().enumerate() {
-            match exact.get(name.as_str()).copied().or_else(|| loose_match(name, &known)) {
-                Some(name) if states.contains(&name) => matched.push((name.to_string(), column)),
+            match exact.get(name.as_str()).copied().or_else(|| loose_match(name)) {
+                Some(name) if is_state.contains(name) => matched.push((name.to_string(), column)),
                 Some(name) if model.observable_names().contains(&name) => {}
                 Some(name) => parameters.push((name.to_string(), values.column(column).to_vec())),
                 None if is_row_label(name) => {}
@@ -62,9 +69,12 @@ impl<T: Real> StartFile<T> {
             return Err(Error::input(message, unknown_name_help(&names[column], "names", &known)));
         }
         let (states, columns): (Vec<String>, Vec<usize>) = matched.into_iter().unzip();
-        let chosen = values.select(Axis(1), &columns);
-        chosen.iter().try_for_each(|&value| T::checked(value).map(drop))?;
-        Ok(Self { states, values: chosen.mapv(T::narrow), parameters })
+        let chosen =
+            if columns.iter().copied().eq(0..values.ncols()) { values } else { values.select(Axis(1), &columns) };
+        if T::PRECISION != Precision::F64 {
+            chosen.iter().try_for_each(|&value| T::checked(value).map(drop))?;
+        }
+        Ok(Self { states, values: chosen.mapv_into_any(T::narrow), parameters })
     }
 
     /// Replaces each value, given the name of its state.
@@ -82,12 +92,4 @@ impl<T: Real> StartFile<T> {
             .iter()
             .fold(simulation, |simulation, (name, values)| simulation.set_per_path(name, values.iter().copied()))
     }
-}
-
-/// The only known name that equals `name` in all but letter case.
-fn loose_match<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
-    let lower = name.to_lowercase();
-    // A column `t` is time, even if the model has a `T`.
-    let mut matches = known.iter().copied().filter(|other| name != "t" && other.to_lowercase() == lower);
-    matches.next().filter(|_| matches.next().is_none())
 }

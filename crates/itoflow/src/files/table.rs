@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 use super::{delimited, extension, npy, read_text};
 use crate::require;
-use crate::{Grid, Result};
+use crate::{Grid, Real, Result};
 
 /// The largest text table.
 const MAX_TEXT_BYTES: u64 = 2 << 30;
@@ -63,6 +63,13 @@ impl Table {
         );
         Ok(())
     }
+}
+
+/// The position and the value of the first cell that is infinite or NaN.
+pub(crate) fn first_not_finite<T: Real>(values: ArrayView2<T>) -> Option<((usize, usize), T)> {
+    // This pass vectorises, which the search does not.
+    let is_finite = values.fold(true, |all, &value| all & (value * T::zero()).is_zero());
+    (!is_finite).then(|| values.indexed_iter().map(|(at, &value)| (at, value)).find(|cell| !cell.1.is_finite()))?
 }
 
 /// Whether a column of this name numbers the rows, as in our own results and pandas'.

@@ -133,12 +133,10 @@ impl Change {
 fn shares(mixture: &Mixture, points: ArrayView2<f64>) -> Result<Vec<ModeShare>> {
     const CHUNK: usize = 2048;
     let paths = points.nrows();
-    let sums = (0..paths).into_par_iter().step_by(CHUNK).map(|first| {
-        Ok(mixture
-            .memberships(points.slice(s![first..paths.min(first + CHUNK), ..]))?
-            .map(|each| each.0.sum())
-            .collect())
-    });
+    let sums = (0..paths)
+        .into_par_iter()
+        .step_by(CHUNK)
+        .map(|first| Ok(mixture.membership(points.slice(s![first..paths.min(first + CHUNK), ..]))?.counts));
     let sums: Vec<Array1<f64>> = sums.collect::<Result<_>>()?;
     let mode = |(k, (&weight, component)): (usize, (&f64, &crate::Gaussian))| ModeShare {
         mean: component.mean.to_vec(),

@@ -1,59 +1,26 @@
 //! Checks a [`Simulation`] and fills in its defaults.
 
+mod rows;
+mod sizing;
 mod stepping;
 
-use itoflow_graph::{Graph, Input, Node, Op, Start, unknown_name_help};
+use itoflow_graph::{Graph, Input, Node, Op};
 use itoflow_kernel::MAX_DRAWS;
-use rustc_hash::FxHashMap;
 
+pub use self::rows::MAX_PATHS;
+use self::rows::starting_columns;
+pub(crate) use self::rows::{Binding, Varied};
+pub use self::sizing::MAX_SUMMARIES;
 use self::stepping::Adaptive;
 pub use self::stepping::SAVED_INTERVALS;
 use crate::accuracy::{StepChoice, pilot};
 use crate::device::Device;
 use crate::engine::Draws;
-use crate::ensemble::spread;
 use crate::grid::Saves;
-use crate::require;
-use crate::simulation::{GivenStart, Matrix, Setting};
-use crate::statistics::LEAF;
-use crate::{Backend, Error, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Result, Simulation};
+use crate::simulation::Matrix;
+use crate::{Backend, Field, GlimpseRequest, Grid, Method, Model, Progress, Real, Result, Simulation, require};
 
-/// The most paths in one run, over all swept values.
-pub const MAX_PATHS: u64 = 1_000_000_000_000_000;
-/// The most summaries in one report: swept values × times × states and observables.
-pub const MAX_SUMMARIES: u64 = 20_000_000;
 pub const MAX_THREADS: usize = 1024;
-const DEFAULT_PATHS: u64 = 10_000;
-
-/// Where a parameter's value comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Binding {
-    Fixed,
-    /// Its definition, which uses other parameters.
-    Derived,
-    /// The [`Varied`] parameter with this number.
-    Varied(u32),
-}
-
-/// A parameter that differs from row to row.
-pub(crate) struct Varied {
-    pub name: String,
-    pub values: Vec<f64>,
-    pub is_swept: bool,
-    /// Whether the paths outnumbering the values is no mistake.
-    repeats: bool,
-    /// After so many rows the values start over.
-    period: u64,
-    /// How many rows in turn share a value.
-    stride: u64,
-}
-
-impl Varied {
-    #[inline]
-    pub fn at(&self, row: u64) -> f64 {
-        self.values[(row % self.period / self.stride % self.values.len() as u64) as usize]
-    }
-}
 
 /// A run that is known to make sense. Its rows are all the paths of the first swept value, then of the second, and so on.
 pub(crate) struct Plan<'a, T: Real> {
@@ -94,11 +61,15 @@ pub(crate) struct Plan<'a, T: Real> {
 
 impl<'a, T: Real> Plan<'a, T> {
     pub fn new(simulation: &Simulation<'a, T>) -> Result<Self> {
-        let draft = Self::draft(simulation)?;
-        if !draft.needs_pilot {
-            return Ok(draft);
+        Self::draft(simulation)?.piloted(simulation)
+    }
+
+    /// Completes a draft, whose shapes stay as they are.
+    pub fn piloted(self, simulation: &Simulation<'a, T>) -> Result<Self> {
+        if !self.needs_pilot {
+            return Ok(self);
         }
-        Self::as_chosen(simulation, Some(&pilot::choose(simulation, &draft)?))
+        Self::as_chosen(simulation, Some(&pilot::choose(simulation, &self)?))
     }
 
     /// With what an earlier pilot chose, if one was needed.
@@ -270,110 +241,6 @@ impl<'a, T: Real> Plan<'a, T> {
             None => work(),
         }
     }
-
-    fn bind(&mut self, settings: &[(String, Setting)]) -> Result<()> {
-        let equations = self.model.equations();
-        let defaults = equations.parameters.iter().map(|parameter| equations.graph.as_constant(parameter.default));
-        (self.bindings, self.parameters) =
-            defaults.map(|value| value.map_or((Binding::Derived, f64::NAN), |value| (Binding::Fixed, value))).unzip();
-        for (position, (name, setting)) in settings.iter().enumerate() {
-            let index = parameter_index(&self.model, name)?;
-            require!(
-                settings[..position].iter().all(|earlier| earlier.0 != *name),
-                "`{name}` is set twice",
-                "set or sweep it once"
-            );
-            let values = match setting {
-                Setting::Fixed(value) => std::slice::from_ref(value),
-                Setting::PerPath(values) | Setting::Cycled(values) | Setting::Swept(values) => values,
-            };
-            require!(!values.is_empty(), "`{name}` is given no values", "give at least one");
-            for &value in values {
-                require!(value.is_finite(), "`{name}` is set to {value}", "give a finite number");
-            }
-            if let Setting::Fixed(value) = *setting {
-                (self.bindings[index], self.parameters[index]) = (Binding::Fixed, value);
-            } else {
-                values.iter().try_for_each(|&value| T::checked(value).map(drop))?;
-                self.bindings[index] = Binding::Varied(self.varied.len() as u32);
-                let is_swept = matches!(setting, Setting::Swept(_));
-                let (name, values, repeats) = (name.clone(), values.to_vec(), matches!(setting, Setting::Cycled(_)));
-                self.varied.push(Varied { name, values, is_swept, repeats, period: u64::MAX, stride: 1 });
-            }
-        }
-        Ok(())
-    }
-
-    fn count_rows(&mut self, asked: Option<u64>) -> Result<()> {
-        let mut is_random = self.draws.noises > 0;
-        for (state, given) in self.model.equations().states.iter().zip(self.given_states()) {
-            let name = &state.name;
-            require!(
-                given || state.start.is_some(),
-                "the state `{name}` has no start",
-                "add `start {name} = ...` to the model, or give starting values (--start)"
-            );
-            is_random |= !given && !matches!(state.start, Some(Start::Value(_)));
-        }
-        let start_rows = self.start.as_ref().map(|start| ("starting rows".into(), start.0.nrows()));
-        let per_path = self.varied.iter().filter(|varied| !varied.is_swept && !varied.repeats);
-        let lengths = start_rows
-            .into_iter()
-            .chain(per_path.map(|varied| (format!("values of `{}`", varied.name), varied.values.len())));
-        let lengths: Vec<(String, usize)> = lengths.collect();
-        let implied = lengths.iter().map(|length| length.1 as u64).max();
-        let dealt = self.varied.iter().filter(|varied| varied.repeats).map(|varied| varied.values.len() as u64).max();
-        let paths = asked.or(implied).unwrap_or(dealt.unwrap_or(1).max(if is_random { DEFAULT_PATHS } else { 1 }));
-        require!(paths > 0, "a run needs at least one path", "ask for 1 path or more");
-        for (what, length) in lengths {
-            require!(
-                length == 1 || length as u64 == self.part.as_ref().map_or(paths, |part| part.end - part.start),
-                "there are {length} {what} for {paths} paths",
-                "give one for each path, or one for all"
-            );
-        }
-        self.varied.iter_mut().filter(|varied| !varied.is_swept).for_each(|varied| varied.period = paths);
-        let mut rows = paths;
-        for varied in self.varied.iter_mut().rev().filter(|varied| varied.is_swept) {
-            varied.stride = rows;
-            rows = rows.saturating_mul(varied.values.len() as u64);
-        }
-        require!(
-            rows <= MAX_PATHS,
-            "the run has more than the limit of {MAX_PATHS} paths",
-            "ask for fewer paths or swept values"
-        );
-        (self.paths, self.groups) = (paths, rows / paths);
-        Ok(())
-    }
-
-    fn choose_summarised(&mut self, at_most: usize) -> Result<()> {
-        let (saves, groups, quantities) = (self.saves.len(), self.groups, self.quantities());
-        let times = saves.min(at_most);
-        require!(
-            groups.saturating_mul(times as u64).saturating_mul(quantities as u64) <= MAX_SUMMARIES,
-            "statistics of {quantities} quantities at {times} times for {groups} parameter sets pass the limit of {MAX_SUMMARIES} summaries",
-            "save fewer times (such as every:100), or sweep fewer values"
-        );
-        self.summarised = spread(times, saves as u64 - 1).map(|save| save as usize).collect();
-        Ok(())
-    }
-
-    /// Large enough to spread each block's overhead, small enough to stay in cache and to balance the threads.
-    fn choose_block_size(&self, asked: Option<usize>) -> u64 {
-        if self.device.is_some() && asked.is_none() {
-            // Each of the host's threads has a block on the GPU, of at most about 128 MB.
-            let rows = self.quantities() * if self.adaptive.is_some() { 16 } else { 1 } + self.varied.len() + 6;
-            return ((1 << 23) / rows as u64).next_power_of_two().max(LEAF);
-        }
-        let automatic = || {
-            let threads =
-                self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() });
-            let by_cache = (1 << 16) / (self.quantities() + self.draws.noises) as u64;
-            (self.rows() / (32 * threads as u64)).min(by_cache).min(if self.field.is_some() { 512 } else { 2048 })
-        };
-        asked.map_or_else(automatic, |size| size as u64).clamp(LEAF, 1 << 16).next_power_of_two()
-    }
 }
 
 /// The simulation's model, or for a bare field one that only names its states.
@@ -386,47 +253,4 @@ fn model<T: Real>(simulation: &Simulation<T>) -> Result<Model> {
     let (states, dimension) = (model.equations().states.len(), dimension.unwrap_or(model.equations().states.len()));
     require!(states == dimension, "the model has {states} states and the field has {dimension}", "make them agree");
     Ok(model)
-}
-
-fn parameter_index(model: &Model, name: &str) -> Result<usize> {
-    let known = model.parameter_names();
-    known.iter().position(|&parameter| parameter == name).ok_or_else(|| {
-        let help = if model.state_names().contains(&name) {
-            format!(
-                "`{name}` is a state; to vary its start, write `{name}0 = 1; start {name} = {name}0` and set `{name}0`"
-            )
-        } else {
-            unknown_name_help(name, "parameters", &known)
-        };
-        Error::input(format!("the model has no parameter `{name}`"), help)
-    })
-}
-
-fn starting_columns<'a, T: Real>(start: &GivenStart<'a, T>, model: &Model) -> Result<(Matrix<'a, T>, Vec<usize>)> {
-    let known = model.state_names();
-    let mut unused: FxHashMap<&str, usize> = known.iter().copied().zip(0..).collect();
-    let mut state = |name: &String| {
-        unused.remove(name.as_str()).ok_or_else(|| match known.contains(&name.as_str()) {
-            true => Error::input(format!("`{name}` is given two starts"), "remove one column"),
-            false => {
-                Error::input(format!("the model has no state `{name}`"), unknown_name_help(name, "states", &known))
-            }
-        })
-    };
-    let states: Vec<usize> = match &start.names {
-        Some(names) => names.iter().map(&mut state).collect::<Result<_>>()?,
-        None => (0..known.len()).collect(),
-    };
-    let ((rows, columns), needed) = (start.values.dim(), states.len());
-    require!(rows > 0, "there are no starting rows", "give one for each path");
-    require!(
-        columns == needed,
-        "the starting values have {columns} columns for {needed} states",
-        "give one row for each path and one column for each state"
-    );
-    if let Some(((row, column), value)) = start.values.indexed_iter().find(|cell| !cell.1.is_finite()) {
-        let message = format!("path {row} would start with {} = {value}", known[states[column]]);
-        return Err(Error::input(message, "give finite starting values"));
-    }
-    Ok((start.values, states))
 }

@@ -1,6 +1,6 @@
 //! Densities and samplers against closed forms and against each other.
 
-use itoflow::ndarray::{Array2, Axis, array};
+use itoflow::ndarray::{Array2, Axis, array, s};
 use itoflow::{
     Checkerboard, Density, Gaussian, Langevin, LogDensity, Mixture, Moons, Sampler, Stream, Summary, Target,
 };
@@ -34,6 +34,47 @@ fn a_full_covariance_mixture_equals_its_typed_formula() {
         assert_close(&tilted().score(x.view()).unwrap(), &typed.score(x.view()).unwrap(), 1e-11);
         let logs = |density: &dyn Density| density.log_density(x.view()).unwrap().insert_axis(Axis(1));
         assert_close(&logs(&tilted()), &logs(&typed), 1e-12);
+    }
+}
+
+#[test]
+fn large_mixtures_equal_a_plain_sum_over_their_components() {
+    let draws = Stream(300).normals(1, 0..300, 6).unwrap();
+    // Round or diagonal, and near enough to expand their logits or not.
+    for (is_round, reach) in [(true, 2.0), (false, 2.0), (true, 1e4), (false, 1e4)] {
+        let parts = draws.rows().into_iter().map(|row| {
+            let sds = [3, 4, 5].map(|j| (0.3 * row[if is_round { 3 } else { j }]).exp());
+            (row[5].exp(), [0, 1, 2].map(|j| 50.0 + reach * row[j]), sds)
+        });
+        let parts: Vec<_> = parts.collect();
+        let mixture =
+            Mixture::new(parts.iter().map(|(weight, mean, sds)| (*weight, Gaussian::diagonal(mean, sds).unwrap())))
+                .unwrap();
+        let x = mixture.sample(0, 0..70).unwrap();
+        let (mut logs, mut scores, mut counts, mut squares) =
+            (Array2::zeros((70, 1)), Array2::zeros((70, 3)), Array2::zeros((1, 300)), 0.0);
+        for (point, x) in x.rows().into_iter().enumerate() {
+            let distance = |k: usize| (0..3).map(|j| ((x[j] - parts[k].1[j]) / parts[k].2[j]).powi(2)).sum::<f64>();
+            let height = |k: usize| {
+                mixture.weights()[k] * (-0.5 * distance(k)).exp()
+                    / (parts[k].2.iter().product::<f64>() * std::f64::consts::TAU.powf(1.5))
+            };
+            let total: f64 = (0..300).map(height).sum();
+            logs[[point, 0]] = total.ln();
+            for (k, (_, mean, sds)) in parts.iter().enumerate() {
+                let chance = height(k) / total;
+                (0..3).for_each(|j| scores[[point, j]] += chance * (mean[j] - x[j]) / sds[j].powi(2));
+                counts[[0, k]] += chance;
+                squares += chance * distance(k);
+            }
+        }
+        let membership = mixture.membership(x.view()).unwrap();
+        assert_close(&mixture.log_density(x.view()).unwrap().insert_axis(Axis(1)), &logs, 1e-11);
+        assert_close(&mixture.score(x.view()).unwrap(), &scores, 1e-10);
+        assert_close(&membership.counts.insert_axis(Axis(0)), &counts, 1e-11);
+        assert!((membership.squares / squares - 1.0).abs() < 1e-11);
+        // A point's result does not depend on its place in a batch.
+        assert_eq!(mixture.score(x.slice(s![65.., ..])).unwrap(), mixture.score(x.view()).unwrap().slice(s![65.., ..]));
     }
 }
 
@@ -95,7 +136,7 @@ fn mixture_files_are_read_as_people_save_them() {
     let clean = Mixture::from_json(r#"{"means": [[-1], [2]], "sd": [0.5, 0.5], "weights": [0.25, 0.75]}"#).unwrap();
     for text in [
         "\u{feff}{\r\n\"Means\": [−1, 2], \"SD\": 0.5, \"Weights\": [25, 75]}\r\n",
-        r#"{"weights_": [1, 3], "means_": [[-1], [2]], "covariances_": [[[0.25]], [[0.25]]], "format_version": 1}"#,
+        r#"{"weights_": [1, 3], "means_": [[-1], [2]], "covariances_": [[[0.25]], [[0.25]]], "format_version": 1.0}"#,
     ] {
         assert_eq!(Mixture::from_json(text).unwrap(), clean);
     }

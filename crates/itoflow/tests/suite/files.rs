@@ -77,6 +77,26 @@ fn a_damaged_or_ambiguous_table_is_refused_with_the_place() {
     assert!(start_from(TWO, "start.csv", b"\xff\xfe1\0").unwrap_err().to_string().contains("UTF-8"));
 }
 
+#[test]
+fn a_table_of_several_megabytes_is_read_whole_or_refused_at_its_line() {
+    let values = itoflow::Stream(300).normals(0, 0..80_000, 2).unwrap();
+    let table = |separator: &str, end: &str| -> Vec<String> {
+        values.rows().into_iter().map(|row| format!("{}{separator}{:e}{end}", row[0], row[1])).collect()
+    };
+    for (separator, end) in [(",", "\n"), ("; ", "\r\n"), (" ", "\r"), ("\t", "\n\n")] {
+        assert!(
+            start_from(TWO, "start.csv", table(separator, end).concat().as_bytes()).unwrap() == values,
+            "{separator:?} {end:?}"
+        );
+    }
+    for damaged in ["1,nan\n", "1\n", "1,2,3\n", "1,2x\n", "1,1e999\n"] {
+        let mut lines = table(",", "\n");
+        lines[70_000] = damaged.into();
+        let error = start_from(TWO, "start.csv", lines.concat().as_bytes()).unwrap_err();
+        assert!(error.to_string().contains("line 70001"), "{error}");
+    }
+}
+
 fn npy<V: npyz::Serialize>(kind: &str, order: npyz::Order, shape: &[u64], values: &[V]) -> Vec<u8> {
     let mut bytes = Vec::new();
     let options =

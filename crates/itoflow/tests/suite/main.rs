@@ -9,5 +9,6 @@ mod device;
 mod files;
 mod langevin;
 mod methods;
+mod sizes;
 mod statistics;
 mod stochastic;

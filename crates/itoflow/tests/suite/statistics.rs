@@ -53,7 +53,9 @@ fn moments_match_two_passes_at_any_offset_and_scale() {
 
 #[test]
 fn quantiles_keep_their_stated_bound() {
-    for (shape, paths) in SHAPES.into_iter().flat_map(|shape| [1, 100, 4096, 500_000].map(|paths| (shape, paths))) {
+    for (shape, paths) in
+        SHAPES.into_iter().flat_map(|shape| [1, 100, 4096, 16_385, 500_000].map(|paths| (shape, paths)))
+    {
         let (summary, values) = sample(shape, paths);
         for (got, level) in summary.quantiles.into_iter().zip(QUANTILE_LEVELS).filter(|_| !values.is_empty()) {
             let position = level * (values.len() - 1) as f64;

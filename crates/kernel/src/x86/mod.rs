@@ -68,8 +68,9 @@ impl<T: Real> Function<T> {
     pub fn new(tape: &Tape, target: Target) -> Result<Self, KernelError> {
         assert!(target.backend.is_available() && tape.precision == T::PRECISION);
         let machine = Machine { avx512: target.backend == Backend::Avx512, precision: tape.precision };
-        let copies = schedule::interleaving(&select::select(tape, machine, 1), machine, target.lanes);
-        let code = select::select(tape, machine, copies);
+        let single = select::select(tape, machine, select::Layout { copies: 1, abreast: 1 });
+        let layout = schedule::layout(&single, machine, target.lanes);
+        let code = if layout.copies == 1 { single } else { select::select(tape, machine, layout) };
         let order = schedule::schedule(&code, machine);
         let failed = |error: &dyn std::error::Error| KernelError::Codegen(error.to_string());
         let output = allocate::generate(&code, &order, tape.shape, machine).map_err(|error| failed(&error))?;
@@ -79,7 +80,7 @@ impl<T: Real> Function<T> {
             code: memory.make_exec().map_err(|error| failed(&error))?,
             literals: output.literals.into_iter().map(T::from_lane_bits).collect(),
             shape: tape.shape,
-            lanes: copies * machine.lanes(),
+            lanes: layout.copies * machine.lanes(),
             spill_rows: output.spill_bytes.div_ceil(size_of::<Row<T>>()),
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Machine;
-use super::select::{Code, Op};
+use super::select::{Code, Layout, Op};
 use crate::tape::{Primitive, Source};
 
 /// The live computed values of some code, in the order to emit them.
@@ -66,7 +66,7 @@ fn unscheduled(code: &Code) -> Order {
 }
 
 /// How many vectors to interleave, judged from the code for one. More hide more latency until registers run out.
-pub(super) fn interleaving(single: &Code, machine: Machine, lanes: usize) -> usize {
+pub(super) fn layout(single: &Code, machine: Machine, lanes: usize) -> Layout {
     let body = unscheduled(single).body;
     let mut pressure = Pressure::new(single, machine);
     let total: isize = body
@@ -82,7 +82,13 @@ pub(super) fn interleaving(single: &Code, machine: Machine, lanes: usize) -> usi
         let longest = if copies == 8 { 64 } else { 2500 };
         copies * machine.lanes() <= lanes && copies * typical <= 56 && copies * body.len() <= longest
     };
-    [8, 4, 2].into_iter().find(fits).unwrap_or(1)
+    let abreast = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+    // The processor overlaps short bodies that follow one another by itself, which spares AVX2's few registers.
+    match !machine.avx512 && body.len() <= 64 && 8 * machine.lanes() <= lanes {
+        true if typical > 4 => Layout { copies: 8, abreast: abreast.min(2) },
+        true => Layout { copies: 8, abreast },
+        false => Layout { copies: abreast, abreast },
+    }
 }
 
 /// Rough cycle counts for recent Intel and AMD cores: until the result is ready, and for which the divider is busy.
@@ -115,6 +121,8 @@ pub(super) fn schedule(code: &Code, machine: Machine) -> Order {
         }
     }
     let mut ready: BTreeSet<usize> = body.iter().copied().filter(|&value| waiting_for[value] == 0).collect();
+    let divides = |value: usize| usize::from(cost(code.instructions[value].op, machine).1 > 0);
+    let mut dividers_ready: usize = ready.iter().map(|&value| divides(value)).sum();
     let mut pressure = Pressure::new(code, machine);
     let limit = machine.registers() as isize - 1;
     // Time is counted in issue slots.
@@ -128,11 +136,21 @@ pub(super) fn schedule(code: &Code, machine: Machine) -> Order {
             value == first || pressure.live < limit || (pressure.live < 2 * limit && pressure.growth(value) <= 0)
         };
         let candidates = ready.iter().copied().take(CANDIDATES).filter(allowed);
-        let value = candidates.min_by_key(|&value| (start(value), cost(value).1 == 0)).unwrap_or(first);
+        // None can start before now, so the search ends at the first that can, unless a division may be waiting.
+        let mut best = (first, (usize::MAX, true));
+        for value in candidates {
+            let rank = (start(value), cost(value).1 == 0);
+            best = if rank < best.1 { (value, rank) } else { best };
+            if (rank.0 == now && (!rank.1 || dividers_ready == 0)) || pressure.live >= 2 * limit {
+                break;
+            }
+        }
+        let value = best.0;
         let (issued, (latency, divider)) = (start(value), cost(value));
         now = issued + 1;
         divider_free = divider_free.max(issued + divider * per_cycle);
         ready.remove(&value);
+        dividers_ready -= divides(value);
         pressure.issue(value);
         order.push(value);
         for &user in &users[value] {
@@ -140,6 +158,7 @@ pub(super) fn schedule(code: &Code, machine: Machine) -> Order {
             waiting_for[user] -= 1;
             if waiting_for[user] == 0 {
                 ready.insert(user);
+                dividers_ready += divides(user);
             }
         }
     }

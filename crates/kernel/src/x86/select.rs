@@ -71,14 +71,25 @@ enum Words {
     Split { even: usize, odd: usize },
 }
 
+/// How many vectors of paths one iteration takes, and how many of those advance together.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    pub copies: usize,
+    pub abreast: usize,
+}
+
 /// Work that is the same for every copy is shared among them, because equal instructions are merged.
-pub(super) fn select(tape: &Tape, machine: Machine, copies: usize) -> Code {
+pub(super) fn select(tape: &Tape, machine: Machine, Layout { copies, abreast }: Layout) -> Code {
     let mut code = Code::default();
-    let mut values: Vec<Words> = Vec::with_capacity(tape.instructions.len() * copies);
-    for instruction in &tape.instructions {
-        for copy in 0..copies {
-            let operand = |position: usize| values[instruction.slots[position] as usize * copies + copy];
-            values.push(code.translate(instruction.op, operand, copy as u8, machine.precision));
+    let mut values = vec![Words::Packed(0); tape.instructions.len() * copies];
+    code.known.reserve(values.len());
+    for first in (0..copies).step_by(abreast) {
+        for (position, instruction) in tape.instructions.iter().enumerate() {
+            for copy in first..first + abreast {
+                let operand = |position: usize| values[instruction.slots[position] as usize * copies + copy];
+                values[position * copies + copy] =
+                    code.translate(instruction.op, operand, copy as u8, machine.precision);
+            }
         }
     }
     let mut results = |roots: &[u32]| -> Vec<Result> {

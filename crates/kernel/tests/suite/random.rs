@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
-use itoflow_kernel::{Backend, Distribution, Random, Real, Row, Streams, TILE, Target, Workspace};
+use itoflow_kernel::{Backend, Distribution, Random, Real, Row, Streams, TILE, Workspace};
 
 /// `draws` numbers from `first_block` on, for each path.
 fn draw<T: Real>(
@@ -14,7 +14,7 @@ fn draw<T: Real>(
     draws: usize,
 ) -> Vec<Row<T>> {
     let mut rows = vec![Row::default(); draws];
-    let random = Random::new(distribution, Target::new(backend, paths.len() as u64)).unwrap();
+    let random = Random::new(distribution, backend).unwrap();
     random.fill(&Streams::new(seed, stream, paths), first_block, &mut rows, &mut Workspace::default());
     rows
 }
@@ -74,7 +74,7 @@ fn normals_and_uniforms_are_the_plain_transforms_of_the_words() {
 }
 
 fn for_each_tile<T: Real>(tiles: u64, draws: usize, mut visit: impl FnMut(&[Row<T>])) {
-    let random = Random::new(Distribution::Normal, Target::new(Backend::from_environment().unwrap(), 64)).unwrap();
+    let random = Random::new(Distribution::Normal, Backend::from_environment().unwrap()).unwrap();
     let (mut rows, mut workspace) = (vec![Row::default(); draws], Workspace::default());
     for tile in 0..tiles {
         let paths: [u64; TILE] = std::array::from_fn(|lane| tile * TILE as u64 + lane as u64);

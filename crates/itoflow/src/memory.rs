@@ -1,0 +1,77 @@
+//! Large arrays: refused before the work if they cannot fit, and on large pages where the system has them.
+
+use bytemuck::Zeroable;
+use ndarray::{Array, Dim, Dimension, IntoDimension};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::{Real, Result, readable, require};
+
+/// Asking the system takes longer than filling anything smaller.
+const WORTH_ASKING: f64 = 64e6;
+
+/// Refuses a need for more bytes than are free. Linux would grant them, and kill the process when it came to use them.
+pub fn require_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
+    if bytes < WORTH_ASKING {
+        return Ok(());
+    }
+    let Ok(system) = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()))
+    else {
+        return Ok(());
+    };
+    // Other systems compress or swap on demand, so what is free there says little.
+    let own = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = (own + system.free_swap()).min(container) as f64;
+    let [needed, room] = [bytes, free].map(|size| readable(size * 1e-9, 3));
+    require!(bytes <= free, "{what} needs {needed} GB of memory and {room} GB are free", "{remedy}");
+    Ok(())
+}
+
+pub(crate) fn zeroed<V: Zeroable>(length: usize, what: &str, remedy: &str) -> Result<Vec<V>> {
+    require_memory(length as f64 * size_of::<V>() as f64, what, remedy)?;
+    let refused = |()| crate::Error::input(format!("{what} does not fit in memory"), remedy);
+    let mut values = bytemuck::allocation::try_zeroed_vec(length).map_err(refused)?;
+    prefer_large_pages(&mut values);
+    Ok(values)
+}
+
+/// An empty list with room for so many.
+pub(crate) fn with_room<V>(length: usize) -> Vec<V> {
+    let mut values = Vec::with_capacity(length);
+    prefer_large_pages(values.spare_capacity_mut());
+    values
+}
+
+pub(crate) fn collected<V>(values: impl ExactSizeIterator<Item = V>) -> Vec<V> {
+    let mut all = with_room(values.len());
+    all.extend(values);
+    all
+}
+
+pub(crate) const KEEP_LESS: &str = "save fewer times or paths, stream them to a file, or take only statistics";
+
+pub(crate) fn zeros<T: Real, const N: usize>(shape: [usize; N]) -> Result<Array<T, Dim<[usize; N]>>>
+where
+    Dim<[usize; N]>: Dimension,
+    [usize; N]: IntoDimension<Dim = Dim<[usize; N]>>,
+{
+    let length = shape.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+    Array::from_shape_vec(shape, zeroed(length, "the result", KEEP_LESS)?)
+        .map_err(|_| crate::Error::input(format!("a result of shape {shape:?} is too large"), KEEP_LESS))
+}
+
+/// First touching 4 KiB pages costs more than simulating the values that fill them.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_large_pages<V>(values: &mut [V]) {
+    const PAGE: usize = 2 << 20;
+    let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
+    if bytes >= 2 * PAGE {
+        let skipped = start.align_offset(PAGE);
+        // SAFETY: the range lies within the slice, and this advice changes none of its contents. It may be ignored.
+        unsafe { libc::madvise(start.add(skipped).cast(), (bytes - skipped) / PAGE * PAGE, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_large_pages<V>(_: &mut [V]) {}
