@@ -11,19 +11,20 @@ import numpy as np
 import peers
 import safetensors.numpy
 from timing import RELEASE, ROOT, Timer, best_of_three, command_line, library, output, race, seconds_of
-from workloads import MLP, WORKLOADS, command_words
+from workloads import MLP, ONNX, WORKLOADS, command_words
 
 import itoflow
 
 
 def write_mlp() -> None:
-    """The peers' network, in our model format."""
+    """The peers' network, in our model format and in ONNX."""
     layers = list(enumerate(peers.mlp_weights(np.float32)))
     tensors = {f"{2 * k}.weight": w.T.copy() for k, (w, _) in layers} | {f"{2 * k}.bias": b for k, (_, b) in layers}
     about = dict(
         format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1]
     )
     safetensors.numpy.save_file(tensors, ROOT / MLP, {"itoflow": json.dumps(about)})
+    (ROOT / ONNX).write_bytes(peers.mlp_onnx())
 
 
 def first_mean(states: np.ndarray) -> float:
@@ -69,6 +70,10 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
     ours = {"command": command_line(*command_words(name, dtype, peers.SIZES[name][0]))}
     if WORKLOADS[name].model:
         ours |= {"rust": rust(name, dtype), "text": python(name, dtype, False), "traced": python(name, dtype, True)}
+    if name == "mlp":
+        ours["onnx"] = command_line(
+            *(ONNX if word == MLP else word for word in command_words(name, dtype, peers.SIZES[name][0]))
+        )
     theirs = {which: timer for which in chosen if (timer := peer(name, dtype, which))}
     best = race(ours, theirs, rounds, WORKLOADS[name].tolerance)
     paths, steps, _ = peers.SIZES[name]
@@ -79,6 +84,7 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
         for who in ("command", "rust", "text", "traced")
     ]
     others = ", ".join(f"{who} {ns[who]:.3g}" for who in ranked)
+    others += f"; ours from ONNX {ns['onnx']:.3g}" if "onnx" in ours else ""
     return f"| {name} | {dtype} | {' | '.join(cells)} | {WORKLOADS[name].target}x | {others} |"
 
 

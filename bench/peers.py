@@ -378,33 +378,37 @@ def heyoka_taylor(work: str, dtype: Any, tolerance: float = 1e-8) -> Run | None:
     return run
 
 
+def mlp_onnx() -> bytes:
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes, tensors, name = [helper.make_node("Concat", ["x", "t"], ["in"], axis=1)], [], "in"
+    for k, (w, b) in enumerate(mlp_weights(np.float32)):
+        tensors += [numpy_helper.from_array(w, f"w{k}"), numpy_helper.from_array(b, f"b{k}")]
+        nodes.append(helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [name := f"z{k}"]))
+        if k < 3:
+            nodes.append(helper.make_node("Sigmoid", [name], [f"s{k}"]))
+            nodes.append(helper.make_node("Mul", [name, f"s{k}"], [name := f"a{k}"]))
+    ends = [helper.make_tensor_value_info(v, TensorProto.FLOAT, ["n", d]) for v, d in (("x", 2), ("t", 1), (name, 2))]
+    graph = helper.make_graph(nodes, "mlp", ends[:2], ends[2:], tensors)
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)]).SerializeToString()
+
+
 def onnx_loop(work: str, dtype: Any) -> Run | None:
     """ONNX Runtime on batches small enough to stay in cache, one batch per core."""
     import os
     from concurrent.futures import ThreadPoolExecutor
 
     import onnxruntime as ort
-    from onnx import TensorProto, helper, numpy_helper
 
     if work != "mlp":
         return None
     _, steps, end = SIZES[work]
-    nodes, tensors, name = [], [], "in"
-    for k, (w, b) in enumerate(mlp_weights(dtype)):
-        tensors += [numpy_helper.from_array(w, f"w{k}"), numpy_helper.from_array(b, f"b{k}")]
-        nodes.append(helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [name := f"z{k}"]))
-        if k < 3:
-            nodes.append(helper.make_node("Sigmoid", [name], [f"s{k}"]))
-            nodes.append(helper.make_node("Mul", [name, f"s{k}"], [name := f"a{k}"]))
-    ends = [[helper.make_tensor_value_info(v, TensorProto.FLOAT, ["n", d])] for v, d in (("in", 3), (name, 2))]
-    graph = helper.make_graph(nodes, "mlp", ends[0], ends[1], tensors)
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    session = ort.InferenceSession(model.SerializeToString(), options)
+    session = ort.InferenceSession(mlp_onnx(), options)
 
     def field(t: Array, s: Columns) -> Columns:
-        return tuple(session.run(None, {"in": np.column_stack([s[0], np.full(len(s[0]), t, dtype)])}))
+        return tuple(session.run(None, {"x": s[0], "t": np.full((len(s[0]), 1), t, dtype)}))
 
     step, x0 = stepper(work, field, None, end / steps), start(work, dtype)
 

@@ -4,14 +4,16 @@ Ours includes reading, statistics and, but for Python, compilation; the peers' t
 """
 
 import argparse
+import json
 import os
-import shutil
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import wide_peers
 from timing import RELEASE, Timer, best_of_three, command_line, library, output, race, seconds_of
-from wide_problems import FOLDER, PROBLEMS, Problem
+from wide_problems import PROBLEMS, Problem, file
 
 import itoflow
 
@@ -40,7 +42,7 @@ def python(problem: Problem) -> Timer:
     def run() -> itoflow.Solution:
         if problem.model.suffix == ".json":
             return itoflow.langevin(problem.model, **options)
-        start = {"start": wide_peers.read_rows(options["start"])} if "start" in options else {}
+        start: dict[str, Any] = {"start": wide_peers.read_rows(options["start"])} if "start" in options else {}
         return itoflow.solve(problem.model, keep=problem.flags.get("out") == "memory", **options | start)
 
     def mean(solution: itoflow.Solution) -> float:
@@ -52,9 +54,9 @@ def python(problem: Problem) -> Timer:
 
 def compilation(problem: Problem) -> float:
     """A whole run of one short step on one tile."""
-    flags = {"to": 1e-6, "steps": 1, "paths": 64} | ({"start": FOLDER / "row.npy"} if "start" in problem.flags else {})
+    flags = {"to": 1e-6, "steps": 1, "paths": 64} | ({"start": file("row.npy")} if "start" in problem.flags else {})
     if "start" in flags:
-        np.save(FOLDER / "row.npy", wide_peers.read_rows(problem.flags["start"])[:1])
+        np.save(file("row.npy"), wide_peers.read_rows(problem.flags["start"])[:1])
     return library(problem.model, flags)()[0]
 
 
@@ -84,9 +86,7 @@ def footprint(*command: object) -> tuple[float, float]:
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    seconds, megabytes = map(
-        float, output(shutil.which("python3"), "-S", "-c", probe, RELEASE / "itoflow", *command).split()
-    )
+    seconds, megabytes = map(float, output(sys.executable, "-S", "-c", probe, RELEASE / "itoflow", *command).split())
     return seconds, megabytes
 
 
@@ -102,6 +102,17 @@ def scaling(name: str) -> str:
     return f"| {name} | {seconds:.3g} | {ratios} | {megabytes:.0f} | {larger:.0f} |"
 
 
+def audits() -> Iterator[str]:
+    """No peer does this job, so it is only compared with itself at a tenth of the size."""
+    means = 2 * np.random.default_rng(4).standard_normal((8, 64))
+    wide = file("wide-mixture.json", json.dumps({"means": means.tolist(), "sd": 0.5}))
+    for name, target, samples in [("audit", "four-clusters", 10**5), ("audit-64d", wide, 5000)]:
+        (seconds, megabytes), (longer, larger) = (
+            footprint("audit", "--target", target, "--samples", size * samples) for size in (1, 10)
+        )
+        yield f"| {name} | {seconds:.3g} | | | {longer / seconds:.1f} | {megabytes:.0f} | {larger:.0f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=list(PROBLEMS), help=", ".join(PROBLEMS))
@@ -114,6 +125,8 @@ def main() -> None:
         print("| Problem | Rust | Command | Python | Peers | Our compilation | The fastest peer's |\n|" + "---|" * 7)
     for name in args.problems:
         print(scaling(name) if args.scaling else beside_peers(name, args.rounds), flush=True)
+    if args.scaling and len(args.problems) == len(PROBLEMS):
+        print(*audits(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -129,6 +129,7 @@ PROBLEMS: dict[str, Callable[[int], Problem]] = {
     "one-step": one_step,
     "lorenz96-40": lambda size: lorenz96(40, size * 20_000, 200, 1),
     "lorenz96-1000": lambda size: lorenz96(1000, size * 1000, 200, 1),
+    "lorenz96-1000-128-paths": lambda size: lorenz96(1000, 128, size * 2000, 1),
     "lorenz96-1000-one-path": lambda size: lorenz96(1000, 1, size * 20_000, 1),
     "kuramoto-100": kuramoto,
     "basket-50": basket,

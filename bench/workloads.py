@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import peers
 
-MLP = "target/bench-mlp.safetensors"
+MLP, ONNX = "target/bench-mlp.safetensors", "target/bench-mlp.onnx"
 
 
 class Workload(NamedTuple):

@@ -1,10 +1,11 @@
 //! A user's ONNX network as a velocity field.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itoflow::{Error, Field, FieldResult, Result, require};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
-use rten::{Dimension, Model, ModelOptions, NodeId, Value};
+use rten::{Dimension, Model, ModelOptions, NodeId, RunOptions, ThreadPool, Value};
 
 const EXPORT: &str = "export with torch.onnx.export(net, (x, t), path, input_names=['x', 't'], \
                       dynamic_shapes=({0: 'n'}, {0: 'n'})), where x has shape (n, d) and t has shape (n,)";
@@ -95,7 +96,8 @@ impl Onnx {
         let points = Value::from_shape(x.shape(), x.iter().map(|&value| value as f32).collect())
             .map_err(|error| failed(&error))?;
         let inputs = vec![(self.inputs[0], points.into()), (self.inputs[1], times.into())];
-        let [output] = self.model.run_n(inputs, [self.model.output_ids()[0]], None).map_err(|error| failed(&error))?;
+        let [output] = on_own_share(|options| self.model.run_n(inputs, [self.model.output_ids()[0]], options))
+            .map_err(|error| failed(&error))?;
         let (shape, values) = output.into_shape_vec::<f32, 2>().map_err(|error| failed(&error))?;
         let given = x.shape();
         require!(
@@ -105,6 +107,18 @@ impl Onnx {
         );
         Ok(values)
     }
+}
+
+/// Where blocks of paths already keep every core busy, each gets one thread of rten's and not a share of them all.
+fn on_own_share<R: Send>(run: impl FnOnce(Option<RunOptions>) -> R + Send) -> R {
+    thread_local! { static POOL: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1)); }
+    if rayon::current_thread_index().is_none() {
+        return run(None);
+    }
+    let options = RunOptions::default().with_thread_pool(Some(POOL.with(Arc::clone)));
+    // A worker that waited on the pool directly would take up further blocks meanwhile.
+    let finished = std::thread::scope(|scope| scope.spawn(|| run(Some(options))).join());
+    finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Field for Onnx {

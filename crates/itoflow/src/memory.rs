@@ -21,7 +21,7 @@ pub fn require_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
     // Other systems compress or swap on demand, so what is free there says little.
     let own = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
     let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let free = (own + system.free_swap()).min(container) as f64;
+    let free = (own + system.free_swap()).min(container).min(own_limit()) as f64;
     let [needed, room] = [bytes, free].map(|size| readable(size * 1e-9, 3));
     require!(bytes <= free, "{what} needs {needed} GB of memory and {room} GB are free", "{remedy}");
     Ok(())
@@ -58,6 +58,24 @@ where
     let length = shape.iter().fold(1usize, |product, &size| product.saturating_mul(size));
     Array::from_shape_vec(shape, zeroed(length, "the result", KEEP_LESS)?)
         .map_err(|_| crate::Error::input(format!("a result of shape {shape:?} is too large"), KEEP_LESS))
+}
+
+/// What `ulimit` allows this process.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn own_limit() -> u64 {
+    let limit = |resource| {
+        let mut found = libc::rlimit64 { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+        // SAFETY: the call only writes to `found`.
+        unsafe { libc::getrlimit64(resource, &mut found) };
+        found.rlim_cur
+    };
+    limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn own_limit() -> u64 {
+    u64::MAX
 }
 
 /// First touching 4 KiB pages costs more than simulating the values that fill them.

@@ -23,6 +23,12 @@ fn an_onnx_network_is_integrated_without_noise() {
 }
 
 #[test]
+fn an_onnx_network_takes_thousands_of_blocks() {
+    let result = json(&["sample"], &format!("--model {DATA}/decay.onnx --paths 3e6 --steps 1 --method euler"));
+    assert_eq!(look_up(&result, "stats.z.count[0]"), 3e6);
+}
+
+#[test]
 fn bad_models_and_data_are_explained() {
     let folder = tempfile::tempdir().unwrap();
     let whole = std::fs::read(format!("{ROOT}/{DATA}/version-1.safetensors")).unwrap();

@@ -65,7 +65,8 @@ impl<T: Real> Engine<T> {
             Input::Parameter(index) => self.parameters[index as usize],
             Input::PathParameter(index) => columns[index as usize],
             Input::State(index) => states[index as usize],
-            Input::Noise(index) => draws[index as usize],
+            // The graph may name draws that the method does not take.
+            Input::Noise(index) => draws.get(index as usize).copied().unwrap_or(0.0),
             _ => tick.input(input).unwrap_or(f64::NAN),
         };
         let culprit = program

@@ -4,6 +4,7 @@ mod barriers;
 mod block;
 mod device;
 mod diagnosis;
+mod fixed;
 mod graphs;
 mod lanes;
 mod noise;
@@ -17,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 use itoflow_graph::{Derived, Node};
 use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick, instruction_count};
 
-use self::barriers::{TIME_ROW, WIDTH_ROW};
+use self::barriers::WIDTH_ROW;
 pub(crate) use self::block::Block;
 pub(crate) use self::device::DeviceBlock;
 use self::graphs::{Layout, StartProgram};
@@ -239,63 +240,6 @@ impl<T: Real> Engine<T> {
                 field.map_or(Ok(()), |field| opaque::advance(field, self.kernels.normals.as_ref(), plan, block, until))
             }
         }
-    }
-
-    /// `outputs` takes those of each step in turn, for a block of one tile.
-    fn advance_compiled(
-        &self,
-        program: &Program<T>,
-        plan: &Plan<T>,
-        block: &mut Block<T>,
-        until: u64,
-        outputs: &mut [Row<T>],
-    ) -> Result<()> {
-        let (width, began) = (program.per_step_width(), block.step);
-        // The steps that share one table of per-step values, and one look at whether the run is cancelled.
-        let window = 1u64 << ((1 << 20) / program.graph().len()).clamp(1, 1024).ilog2();
-        while block.step < until {
-            let first = block.step / window * window;
-            let end = until.min(first + window);
-            if width > 0 && block.step_table_start != Some(first) {
-                block.ticks.clear();
-                block.ticks.extend((first..plan.grid.steps().min(first + window)).map(|step| plan.grid.tick(step)));
-                program.per_step(&self.parameters, &block.ticks, &mut block.step_table);
-                block.step_table_start = Some(first);
-            }
-            // Noise made far ahead for one tile would be pushed out of the cache by the others' before it is used.
-            let horizon = if block.tiles.len() > 1 { end } else { u64::MAX };
-            for (tile, paths) in block.tiles.iter_mut().zip(block.paths.chunks(TILE)) {
-                let stop_times =
-                    block.layout.can_stop().then(|| &tile.values[block.layout.states + TIME_ROW][..paths.len()]);
-                let has_ended = stop_times.is_some_and(|times| times.iter().all(|time| time.is_finite()));
-                let mut step = if has_ended { end } else { block.step };
-                while step < end {
-                    let (steps, stream) = tile.noise.from(
-                        step..horizon,
-                        self.kernels.normals.as_ref(),
-                        plan,
-                        paths,
-                        &mut block.workspace,
-                    );
-                    let steps = steps.min(end - step);
-                    let call = Call {
-                        iterations: steps as usize,
-                        lanes: paths.len(),
-                        constants: &self.step_constants,
-                        per_step: &block.step_table[(step - first) as usize * width..],
-                        columns: &tile.parameters,
-                        states: &mut tile.values,
-                        stream,
-                        outputs: &mut outputs[(step - began) as usize * program.outputs().len()..],
-                    };
-                    program.run(call, &mut block.workspace)?;
-                    step += steps;
-                }
-                plan.progress().check()?;
-            }
-            block.count_steps(plan, end)?;
-        }
-        Ok(())
     }
 
     fn locate_crossings(&self, block: &mut Block<T>) -> Result<()> {

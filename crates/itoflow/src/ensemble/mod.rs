@@ -1,6 +1,7 @@
 //! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
 
 mod glimpse;
+mod nesting;
 mod on_device;
 mod on_host;
 mod parts;
@@ -146,7 +147,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
         let left = if count > per_block { count.div_ceil(per_block) / 2 * per_block } else { count / 2 };
         let (middle, stores) = (groups.start + left, store.split(left * paths));
         let (first, second) =
-            rayon::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
+            nesting::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
         let mut all = first?;
         all.append(&mut second?);
         Ok(all)
@@ -201,7 +202,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
         }
         let left = count.next_power_of_two() / 2;
         let (middle, stores) = (rows.start + left, store.split(left));
-        let (first, second) = rayon::join(
+        let (first, second) = nesting::join(
             || self.part_of_group(rows.start..middle, stores.0, sketches),
             || self.part_of_group(middle..rows.end, stores.1, sketches),
         );

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::nesting::InBlock;
 use super::{Ensemble, Store, Summariser, lock, with_failures};
 use crate::engine::{Block, Trace};
 use crate::method::adaptive::slot;
@@ -27,7 +28,7 @@ impl<T: Real> Ensemble<'_, T> {
         if let Some(device) = plan.device {
             return self.block_on(device, rows, store, Summariser::Host(&mut summarise)).map(|ending| ending.2);
         }
-        let mut scratch = self.borrow_scratch();
+        let (_in_block, mut scratch) = (InBlock::enter(), self.borrow_scratch());
         let Scratch { block, values, trace } = &mut *scratch;
         engine.start(plan, block, rows.clone())?;
 

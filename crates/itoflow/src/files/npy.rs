@@ -1,7 +1,7 @@
 //! NumPy's `.npy` format.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use ndarray::{Array2, ShapeBuilder};
@@ -20,6 +20,7 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
     let file = File::open(path).map_err(unreadable(path))?;
     let bytes = file.metadata().map_err(unreadable(path))?.len();
     let mut reader = BufReader::new(file);
+    check_header(reader.fill_buf().map_err(unreadable(path))?)?;
     let file = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
     let shape = file.shape().to_vec();
     let (rows, columns) = match shape[..] {
@@ -64,6 +65,22 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
         ));
     }
     Ok(values)
+}
+
+/// The header's parser takes twice as long for each nested bracket, and a plain array's has only two.
+fn check_header(start: &[u8]) -> Result<()> {
+    let (length, rest) = match *start.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]) as usize, rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
+        _ => return Ok(()),
+    };
+    let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
+    require!(
+        length <= 4096 && brackets <= 6,
+        "the file's header does not describe a plain array",
+        "save a 2-D array of numbers with numpy.save"
+    );
+    Ok(())
 }
 
 fn read_numbers<V: bytemuck::Pod>(reader: &mut impl Read, values: &mut [V], order: Endianness) -> io::Result<()> {

@@ -162,6 +162,16 @@ fn a_failed_path_is_counted_named_and_spoils_no_other() {
 }
 
 #[test]
+fn a_failure_is_explained_at_any_step() {
+    let model = Model::parse("edge = 1; dx = sqrt(edge - t)*dt + dW; start x = 0").unwrap();
+    for (steps, paths) in (2..70).flat_map(|steps| [(steps, 1), (steps, 100)]) {
+        let run = model.simulate().set("edge", steps as f64 - 1.5).to(steps as f64).steps(steps).paths(paths);
+        let failure = run.run().unwrap().first_failure.unwrap();
+        assert_eq!((failure.time, failure.operation), (steps as f64, Some("sqrt")));
+    }
+}
+
+#[test]
 fn every_kind_of_failure_is_traced_to_its_operation() {
     let cases = [
         ("x' = max(sqrt(x), 0); start x = -1", "sqrt(-1) is not a number"),

@@ -119,6 +119,8 @@ fn npy_of_any_number_type_and_order_is_read() {
         assert_eq!(start_from(TWO, "start.NPY", &bytes).unwrap(), array![[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]);
     }
     assert_eq!(start_from(TWO, "start.npy", &npy("<f8", C, &[2], &[1.0, 2.0])).unwrap(), array![[1.0, 2.0]]);
+    let nested = [&whole[..20], &[b'['; 60], &whole[80..]].concat();
+    assert!(start_from(TWO, "start.npy", &nested).unwrap_err().to_string().contains("plain array"));
     for length in 0..whole.len() {
         assert!(start_from(TWO, "start.npy", &whole[..length]).unwrap_err().is_bad_input());
     }

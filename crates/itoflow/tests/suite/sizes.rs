@@ -1,7 +1,9 @@
 //! Runs at the extremes: one long path, thousands of states, and requests past the limits.
 
-use itoflow::ndarray::s;
-use itoflow::{Backend, GlimpseRequest, Method, Model, Real, Save, Stream};
+use itoflow::ndarray::{ArrayView2, ArrayViewMut2, array, s};
+use itoflow::{Backend, Field, FieldResult, GlimpseRequest, Method, Model, Real, Save, Stream};
+
+use crate::conformance::fingerprint;
 
 fn refusal(text: &str, method: Method) -> String {
     let run = Model::parse(text).and_then(|model| model.simulate().to(1.0).steps(1).method(method).run());
@@ -75,6 +77,33 @@ fn twenty_thousand_noises_and_walls_compile() {
     for (x, z) in solution.unwrap().last().iter().zip(Stream::BROWNIAN.normals(0, 0..1, count).unwrap()) {
         assert!((x - (1.0 + 0.5 * z + 0.125 * (z * z - 1.0))).abs() < 1e-12);
     }
+}
+
+#[test]
+fn threads_that_share_one_block_change_no_bit() {
+    let text = lines(100, |k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 1", (k + 1) % 100));
+    let run = Model::parse(&text).unwrap().simulate().to(1.0).steps(500).paths(200);
+    let [alone, shared] = [1, 3].map(|threads| fingerprint(&run.clone().threads(threads).solve().unwrap()));
+    assert!(alone == shared);
+}
+
+#[test]
+fn a_field_may_wait_on_a_thread_pool_of_its_own() {
+    struct Pooled(rayon::ThreadPool);
+    impl Field for Pooled {
+        fn dimension(&self) -> usize {
+            1
+        }
+
+        fn drift(&self, _: f64, _: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
+            self.0.install(|| out.fill(2.0));
+            Ok(())
+        }
+    }
+    let (field, start) = (Pooled(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap()), array![[1.0]]);
+    let report = field.simulate().start(&start).paths(10_000_000).to(1.0).steps(1).method(Method::Euler).run().unwrap();
+    let x = report.last("x1").unwrap();
+    assert_eq!((x.count, x.min, x.max), (10_000_000, 3.0, 3.0));
 }
 
 #[test]

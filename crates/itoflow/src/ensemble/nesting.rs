@@ -1,0 +1,31 @@
+//! Keeps the stack shallow when a field uses rayon itself.
+//!
+//! A thread that waits for such a field takes up other blocks meanwhile, on top of the one that it is in. If it went on
+//! splitting them there would always be another to take, until its stack overflowed.
+
+use std::cell::Cell;
+
+thread_local! {
+    static BLOCKS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Marks this thread as being in a block, for as long as it lives.
+pub(super) struct InBlock(());
+
+impl InBlock {
+    pub fn enter() -> Self {
+        BLOCKS.set(BLOCKS.get() + 1);
+        Self(())
+    }
+}
+
+impl Drop for InBlock {
+    fn drop(&mut self) {
+        BLOCKS.set(BLOCKS.get() - 1);
+    }
+}
+
+/// `rayon::join`, except inside a block.
+pub(super) fn join<R: Send>(first: impl FnOnce() -> R + Send, second: impl FnOnce() -> R + Send) -> (R, R) {
+    if BLOCKS.get() > 0 { (first(), second()) } else { rayon::join(first, second) }
+}
