@@ -13,15 +13,17 @@ from typing import Any
 import numpy as np
 import wide_peers
 from timing import RELEASE, Timer, best_of_three, command_line, library, output, race, seconds_of
-from wide_problems import PROBLEMS, Problem, file
+from wide_problems import FOLDER, PROBLEMS, Problem, file
 
 import itoflow
+
+IN_MEMORY = {"one-saved-path", "save-memory"}  # the command has no such job
 
 
 def command_words(problem: Problem) -> list[object]:
     words: list[object] = ["langevin" if problem.model.suffix == ".json" else "run", problem.model]
     for key, value in problem.flags.items():
-        words += [] if value == "memory" else [f"--{key}"] if value is True else [f"--{key}", value]
+        words += [f"--{key}"] if value is True else [f"--{key}", value]
     return words
 
 
@@ -63,7 +65,7 @@ def compilation(problem: Problem) -> float:
 def beside_peers(name: str, rounds: int) -> str:
     problem = PROBLEMS[name](1)
     ours = {"rust": rust(problem), "python": python(problem)}
-    if problem.flags.get("out") != "memory":
+    if name not in IN_MEMORY:
         ours["command"] = command_line(*command_words(problem))
     runs = problem.peers()
     first = {who: seconds_of(run) for who, run in runs.items()}
@@ -81,6 +83,9 @@ def beside_peers(name: str, rounds: int) -> str:
 
 def footprint(*command: object) -> tuple[float, float]:
     """The command's seconds and its peak megabytes, which a small parent must measure: a child starts at its size."""
+    for stale in FOLDER.glob("ours.*"):
+        stale.unlink()
+    os.sync()  # or the last run's gigabytes would be written out during this one
     probe = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
@@ -124,6 +129,8 @@ def main() -> None:
     else:
         print("| Problem | Rust | Command | Python | Peers | Our compilation | The fastest peer's |\n|" + "---|" * 7)
     for name in args.problems:
+        if args.scaling and name in IN_MEMORY:
+            continue
         print(scaling(name) if args.scaling else beside_peers(name, args.rounds), flush=True)
     if args.scaling and len(args.problems) == len(PROBLEMS):
         print(*audits(), sep="\n")

@@ -50,8 +50,9 @@ class Solution:
         report: _native.Report | None,
         paths: tuple[Any, Any, np.ndarray] | None,
         redraw: Callable[[], _native.Report] | None = None,
+        summarise: Callable[[], _native.Report] | None = None,
     ) -> None:
-        self._report, self._redraw = report, redraw
+        self._report, self._redraw, self._summarise = report, redraw, summarise
         kept: tuple[Any, Any, Any] = paths or (None, None, None)
         self.states, self._observed, self.status = kept
 
@@ -75,7 +76,7 @@ class Solution:
             values = np.asarray(self.states.cpu().double() if hasattr(self.states, "cpu") else self.states, np.float64)
             rows = np.moveaxis(values, 1, -1)
             return {"x": Statistics(_native.summarise(rows.reshape(-1, rows.shape[-1])).reshape(*rows.shape[:-1], -1))}
-        names, table = self.names, self._report.statistics()
+        names, table = self.names, (self._summarise() if self._summarise else self._report).statistics()
         table = table.reshape(*table.shape[: 1 if self.swept else 0], len(self.times), len(names), -1)
         found = {name: Statistics(table[..., k, :]) for k, name in enumerate(names)}
         if names[0] == "x0" and "x" not in found:
@@ -167,7 +168,7 @@ class Solution:
 
     def __getstate__(self) -> dict[str, Any]:
         known = {"_facts": self._facts, "_text": self._text, "stats": self.stats}
-        return {**vars(self), **known, "_report": None, "_redraw": None, "pickle_version": 1}
+        return {**vars(self), **known, "_report": None, "_redraw": None, "_summarise": None, "pickle_version": 1}
 
 
 def _whole(value: float) -> float:

@@ -1,5 +1,6 @@
 """`solve`, `converge` and `langevin`."""
 
+import copy
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -69,6 +70,14 @@ def drawing(subject: Any, found: Options, report: _native.Report) -> Callable[[]
         return _native.solve(subject, {**plotted, "plots": True, "streams": True})[0]
 
     return run
+
+
+def _solution(subject: Any, found: Options, report: _native.Report, kept: Any) -> Solution:
+    if report.has_all_statistics():
+        return Solution(report, kept, drawing(subject, found, report))
+    # From a second run with its own copy of the inputs, since the caller may change those or the kept paths.
+    again = copy.deepcopy({key: value for key, value in found.items() if key != "out"}) | {"streams": True}
+    return Solution(report, kept, drawing(subject, found, report), lambda: _native.solve(subject, again)[0])
 
 
 def solve(
@@ -151,10 +160,10 @@ def solve(
             allow_failures,
         )
     compiled = _compile(model, found, start, diffusion, observe, calculus)
-    report, kept = (
+    result = (
         _native.solve(compiled._native, found) if executor is None else solve_distributed(compiled, found, executor)
     )
-    return conclude(Solution(report, kept, drawing(compiled._native, found, report)), allow_failures)
+    return conclude(_solution(compiled._native, found, *result), allow_failures)
 
 
 _RUN_OPTIONS = {
@@ -183,8 +192,7 @@ def run_options(given: Mapping[str, Any]) -> Options:
 
 
 def run(subject: Any, found: Options, allow_failures: bool) -> Solution:
-    report, kept = _native.solve(subject, found)
-    return conclude(Solution(report, kept, drawing(subject, found, report)), allow_failures)
+    return conclude(_solution(subject, found, *_native.solve(subject, found)), allow_failures)
 
 
 def converge(

@@ -115,3 +115,20 @@ def test_train_sample_and_audit(tmp_path):
     assert report.arrays["noise"].shape == (3, 5000, 1)
     with pytest.raises(ZeroDivisionError):
         itoflow.audit(lambda t, x: 1 / 0)
+
+
+def test_statistics_at_many_times_are_those_of_the_paths_as_they_were(tmp_path):
+    start = np.linspace(0, 1, 300)
+    options = dict(to=1, steps=100, save="all", start=start)
+    streamed = itoflow.solve("dx = -x*dt + dW", keep=False, **options)
+    written = itoflow.solve("dx = -x*dt + dW", out=tmp_path / "paths.npy", **options)
+    kept = itoflow.solve("dx = -x*dt + dW", **options)
+    means = kept.states.mean(axis=(1, 2))
+    start += 5
+    kept.states *= 0
+    (tmp_path / "paths.npy").unlink()
+    for solution in (kept, written, pickle.loads(pickle.dumps(kept))):
+        np.testing.assert_allclose(solution.times, np.linspace(0, 1, 101))
+        np.testing.assert_allclose(solution.stats["x"].mean, means)
+        np.testing.assert_array_equal(solution.stats["x"].quantiles[0.25], streamed.stats["x"].quantiles[0.25])
+    assert not (tmp_path / "paths.npy").exists()

@@ -5,7 +5,8 @@ use std::fmt;
 use itoflow_graph::unknown_name_help;
 use ndarray::{Array3, ArrayView2, Axis};
 
-use crate::{Backend, Error, Glimpse, Instability, Method, Precision, Result, StepChoice, Summary};
+use crate::grid::Saves;
+use crate::{Backend, Error, Glimpse, Grid, Instability, Method, Precision, Result, StepChoice, Summary};
 
 /// The statistics of a run, and how it was made.
 #[derive(Clone, Debug)]
@@ -41,8 +42,7 @@ pub struct Report {
     pub first_failure: Option<Failure>,
     /// The times at which statistics were taken.
     pub times: Vec<f64>,
-    /// How many times were saved, which is more if statistics were asked for at only some.
-    pub saved_times: usize,
+    pub(crate) saves: (Saves, Grid),
     /// The states, then the observables.
     pub names: Vec<String>,
     /// How many of the names are states.
@@ -112,6 +112,12 @@ impl Group {
 impl Report {
     pub fn method_name(&self) -> &str {
         self.sampler.as_deref().unwrap_or(self.method.name())
+    }
+
+    /// These are more than [`Self::times`] if statistics were asked for at only some.
+    pub fn saved_times(&self) -> impl ExactSizeIterator<Item = f64> {
+        let (saves, grid) = &self.saves;
+        (0..saves.len()).map(|save| saves.time(save, grid))
     }
 
     /// What [`crate::Simulation::glimpse`] kept under this label.

@@ -59,6 +59,8 @@ pub struct Outline {
     pub paths: u64,
     pub groups: u64,
     pub needs_pilot: bool,
+    /// Whether running again for statistics at every saved time would cost little more than those statistics.
+    pub is_cheap_to_repeat: bool,
 }
 
 #[derive(Clone)]
@@ -134,6 +136,7 @@ impl<'a, T: Real> Simulation<'a, T> {
             paths: plan.paths,
             groups: plan.groups,
             needs_pilot: plan.needs_pilot,
+            is_cheap_to_repeat: plan.is_cheap_to_repeat(),
         })
     }
 

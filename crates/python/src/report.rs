@@ -53,7 +53,11 @@ impl Report {
     }
 
     fn times<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_slice(py, &self.report.times)
+        PyArray1::from_iter(py, self.report.saved_times())
+    }
+
+    fn has_all_statistics(&self) -> bool {
+        self.report.times.len() == self.report.saved_times().len()
     }
 
     fn swept<'py>(&self, py: Python<'py>) -> Vec<(String, Bound<'py, PyArray1<f64>>)> {

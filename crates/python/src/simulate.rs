@@ -3,6 +3,7 @@
 use itoflow::{ConvergenceStudy, Division, Outcome, Real, Simulation};
 use itoflow_reports::figure::{Plot, convergence_figure};
 use itoflow_reports::page::Block;
+use itoflow_reports::text::MAX_TIMES;
 use numpy::{Element, IntoPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -76,6 +77,9 @@ pub fn solve(subject: Subject, options: &Bound<PyDict>) -> PyResult<(Report, Opt
         let (report, paths) = subject.with_simulation::<T, _>(options, |run| {
             let run = if options.contains("plots")? { plot.prepare(run).py()? } else { run };
             let outline = run.outline().py()?;
+            // Whoever keeps the paths may never look at the statistics, so Python asks for the rest when it needs them.
+            let defers = outline.is_cheap_to_repeat && (keeps_paths || out.is_some());
+            let run = if defers { run.summarise_at_most(MAX_TIMES) } else { run };
             let is_small =
                 outline.paths * outline.groups <= ONE_BLOCK && !outline.needs_pilot && !options.contains("threads")?;
             watch(options.py(), is_small, |progress| {

@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use itoflow_graph::{Derived, Node};
-use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick, instruction_count};
+use itoflow_kernel::{Call, Distribution, Program, Random, Row, Streams, TILE, Target, Tick};
 
 use self::barriers::WIDTH_ROW;
 pub(crate) use self::block::Block;
@@ -103,15 +103,7 @@ impl<T: Real> Kernels<T> {
 pub const MAX_INSTRUCTIONS: u64 = 10_000_000;
 
 fn check_size<T: Real>(plan: &Plan<T>, derived: &Derived) -> Result<()> {
-    let (equations, method) = (plan.model.equations(), plan.method);
-    let noises = equations.states.iter().filter_map(|state| state.noise);
-    let field: Vec<Node> = derived.drifts.iter().copied().chain(noises).collect();
-    let observables: Vec<Node> = equations.observables.iter().map(|observable| observable.value).collect();
-    let stages = if plan.field.is_some() { 0 } else { method.evaluations_per_attempt(plan.adaptive.is_some()) };
-    let combining = stages * (stages + 1) / 2 * plan.states() as u64;
-    let count = stages * instruction_count(&derived.graph, &field)
-        + combining
-        + instruction_count(&derived.graph, &observables);
+    let (method, count) = (plan.method, plan.instructions(&derived.graph, &derived.drifts));
     let help = "take fixed steps of a method with fewer stages, or write the system on arrays (opaque=True in Python)";
     require!(
         count <= MAX_INSTRUCTIONS,

@@ -111,7 +111,7 @@ impl<'a, T: Real> Ensemble<'a, T> {
             failed: groups.iter().map(|group| group.failed).sum(),
             first_failure,
             times: collected(plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid))),
-            saved_times: plan.saves.len(),
+            saves: (plan.saves.clone(), plan.grid.clone()),
             names: plan.names(),
             states: plan.states(),
             parameters: plan.fixed_parameters(),

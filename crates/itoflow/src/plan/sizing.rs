@@ -1,5 +1,8 @@
 //! How much of a run is held at once: its summaries and its blocks.
 
+use itoflow_graph::{Graph, Node};
+use itoflow_kernel::instruction_count;
+
 use super::Plan;
 use crate::ensemble::{Sketches, spread};
 use crate::memory::{collected, require_memory};
@@ -42,6 +45,33 @@ impl<T: Real> Plan<'_, T> {
         require_memory(bytes, "taking statistics at every saved time", "save fewer times (such as every:100)")?;
         self.summarised = collected(spread(times, saves as u64 - 1).map(|save| save as usize));
         Ok(())
+    }
+
+    /// About how many instructions a step and its observables take, given the drifts in some calculus.
+    pub fn instructions(&self, graph: &Graph, drifts: &[Node]) -> u64 {
+        let equations = self.model.equations();
+        let field: Vec<Node> =
+            drifts.iter().copied().chain(equations.states.iter().filter_map(|state| state.noise)).collect();
+        let observables: Vec<Node> = equations.observables.iter().map(|observable| observable.value).collect();
+        let stages =
+            if self.field.is_some() { 0 } else { self.method.evaluations_per_attempt(self.adaptive.is_some()) };
+        let combining = stages * (stages + 1) / 2 * self.states() as u64;
+        stages * instruction_count(graph, &field) + combining + instruction_count(graph, &observables)
+    }
+
+    /// Whether the steps cost no more than statistics at every saved time would.
+    pub fn is_cheap_to_repeat(&self) -> bool {
+        // In instructions.
+        const DRAW: u64 = 40;
+        const SUMMARY: u64 = 100;
+        let is_known = self.is_probed() && !self.needs_pilot && self.device.is_none();
+        is_known && self.saves.len() > 1 && {
+            let equations = self.model.equations();
+            let drifts: Vec<Node> = equations.states.iter().map(|state| state.drift).collect();
+            let step = self.instructions(&equations.graph, &drifts) + DRAW * self.draws.per_step() as u64;
+            step as f64 * self.grid.steps() as f64
+                <= SUMMARY as f64 * self.saves.len() as f64 * self.quantities() as f64
+        }
     }
 
     /// Large enough to spread each block's overhead, small enough to stay in cache and to balance the threads.

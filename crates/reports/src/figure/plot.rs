@@ -132,7 +132,7 @@ impl View<'_> {
     fn snapshots(&self) -> Result<Figure> {
         const SIDE: f64 = 200.0;
         let (planes, times, last) = (self.planes()?, &self.paths.times, self.paths.times.len() - 1);
-        let mut columns: Vec<(usize, usize)> = match self.report.saved_times {
+        let mut columns: Vec<(usize, usize)> = match self.report.saved_times().len() {
             _ if planes.len() > 1 => (0..planes.len()).map(|group| (group, last)).collect(),
             2..=6 => self.report.times.iter().map(|&time| (0, self.paths.nearest(time))).collect(),
             // Most of the change comes early.

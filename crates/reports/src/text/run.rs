@@ -83,12 +83,12 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if shown < groups {
         writeln!(out, "\nThis shows {shown} of {groups} swept values; --json and --out have them all.")?;
     }
-    if report.times.len().min(MAX_TIMES) < report.saved_times {
+    if report.times.len().min(MAX_TIMES) < report.saved_times().len() {
         writeln!(
             out,
             "\nThis shows {} of {} saved times; --json and --out have them all.",
             report.times.len().min(MAX_TIMES),
-            report.saved_times
+            report.saved_times().len()
         )?;
     }
     Ok(())
