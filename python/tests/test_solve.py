@@ -60,7 +60,7 @@ def test_failures_raise_with_the_partial_result():
         ({"start": [1j]}, "real numbers"),
         ({"method": "eular"}, "did you mean `euler`"),
         ({"device": "tpu"}, "unknown device"),
-        ({"steps": 1, "paths": 1e14}, "does not fit"),
+        ({"steps": 1, "paths": 1e14}, "GB of memory"),
     ],
 )
 def test_bad_input_is_a_value_error(arguments, says):
