@@ -30,8 +30,6 @@ pub struct Interpreter<T> {
 
 /// So many unchanging values keep a row to themselves. The rest are read again where they are needed.
 const RESIDENT_ROWS: usize = 256;
-/// A call with no more paths than this computes only the start of each row.
-const FEW_LANES: usize = 4;
 
 impl<T: Real> Interpreter<T> {
     pub(crate) fn new(tape: &Tape) -> Self {
@@ -117,10 +115,11 @@ macro_rules! interpret {
         impl Interpret for $float {
             #[inline(never)]
             fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]) {
-                if call.lanes <= FEW_LANES {
-                    dispatch!(interpreter.level, simd => interpreter.run_with::<_, FEW_LANES>(simd, call, rows));
-                } else {
-                    dispatch!(interpreter.level, simd => interpreter.run_with::<_, TILE>(simd, call, rows));
+                // A few paths compute only the start of each row.
+                match call.lanes {
+                    ..=4 => dispatch!(interpreter.level, simd => interpreter.run_with::<_, 4>(simd, call, rows)),
+                    5..=16 => dispatch!(interpreter.level, simd => interpreter.run_with::<_, 16>(simd, call, rows)),
+                    _ => dispatch!(interpreter.level, simd => interpreter.run_with::<_, TILE>(simd, call, rows)),
                 }
             }
 

@@ -59,11 +59,15 @@ fn a_path_saved_at_every_step_is_the_same_alone() {
 fn few_paths_and_few_steps_get_the_same_noise_as_many() {
     let normals = Stream::BROWNIAN.normals(0, 0..64, 700).unwrap();
     let model = Model::parse("dx = dW; start x = 0").unwrap();
-    for (paths, steps) in [1, 2, 5, 12, 13, 64].into_iter().flat_map(|paths| [1, 2, 3, 700].map(|steps| (paths, steps)))
+    for (paths, steps) in
+        [1, 2, 4, 5, 12, 13, 16, 17, 64].into_iter().flat_map(|paths| [1, 2, 3, 700].map(|steps| (paths, steps)))
     {
-        let solution = model.simulate().to(steps as f64).steps(steps).paths(paths).solve().unwrap();
-        for (end, row) in solution.last().iter().zip(normals.rows()) {
-            assert_eq!(*end, row.iter().take(steps as usize).sum::<f64>(), "{paths} paths, {steps} steps");
+        for backend in Backend::available() {
+            let solution =
+                model.simulate().to(steps as f64).steps(steps).paths(paths).backend(backend).solve().unwrap();
+            for (end, row) in solution.last().iter().zip(normals.rows()) {
+                assert_eq!(*end, row.iter().take(steps as usize).sum::<f64>(), "{paths} paths, {steps} steps");
+            }
         }
     }
 }
