@@ -139,5 +139,10 @@ def as_floats(start: Any, is_single: bool | None = None) -> Array:
     return floats(start, "start", np.float32 if is_single else np.float64)
 
 
+def to_numpy(values: Array) -> np.ndarray:
+    """As float64, from any device."""
+    return np.asarray(values.cpu().double() if is_tensor(values) else values, np.float64)
+
+
 def library(like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None) -> NumPy:
     return (Torch if is_tensor(like) else NumPy)(like, drift, diffusion, noises)

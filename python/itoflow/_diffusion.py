@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, as_floats, checked, is_tensor, library
+from ._arrays import Array, as_floats, checked, is_tensor, library, to_numpy
 from ._display import FileName, Finding, records
 from ._model import count, floats
 from ._targets import TargetLike, as_target
@@ -194,9 +194,7 @@ class Denoiser:
         arrays, _, wide = self._arrays(noise)
 
         def rows(values: Array) -> np.ndarray:
-            return np.asarray(values.cpu().double() if is_tensor(values) else values, np.float64).reshape(
-                len(values), -1
-            )
+            return to_numpy(values).reshape(len(values), -1)
 
         def call(times: np.ndarray, x: np.ndarray) -> np.ndarray:
             with arrays.working():

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import is_module, library
+from ._arrays import is_module, library, to_numpy
 from ._diffusion import Schedule
 from ._display import FileName, Finding, Record, records
 from ._model import add_start, count, floats
@@ -69,7 +69,7 @@ def _wrap(function: Callable[..., Any], dimension: int, like: Any) -> _native.Fl
     def velocity(times: np.ndarray, x: np.ndarray) -> np.ndarray:
         with arrays.working():
             result = arrays.drift(float(times[0]) if len(times) == 1 else times[:, None], arrays.array(x))
-        return np.asarray(result.cpu().double() if hasattr(result, "cpu") else result, np.float64)
+        return to_numpy(result)
 
     return _native.Flow.of_callable(velocity, dimension, like.dtype.itemsize < 8, _bridge())
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._arrays import to_numpy
 from ._display import Figure, Record, records
 
 QUANTILE_LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
@@ -73,8 +74,7 @@ class Solution:
     def stats(self) -> dict[str, Statistics]:
         """By name. For a function's model, "x" holds all the states."""
         if self._report is None:
-            values = np.asarray(self.states.cpu().double() if hasattr(self.states, "cpu") else self.states, np.float64)
-            rows = np.moveaxis(values, 1, -1)
+            rows = np.moveaxis(to_numpy(self.states), 1, -1)
             return {"x": Statistics(_native.summarise(rows.reshape(-1, rows.shape[-1])).reshape(*rows.shape[:-1], -1))}
         names, table = self.names, (self._summarise() if self._summarise else self._report).statistics()
         table = table.reshape(*table.shape[: 1 if self.swept else 0], len(self.times), len(names), -1)

@@ -10,8 +10,6 @@ use itoflow::{Error, Progress};
 
 use crate::{Status, tell};
 
-static PROGRESS: Progress = Progress::new();
-
 /// Work that ends sooner than this shows no bar.
 const PATIENCE: Duration = Duration::from_millis(700);
 const REFRESH: Duration = Duration::from_millis(100);
@@ -35,18 +33,18 @@ pub fn exit_on_interrupt() {
     });
 }
 
-pub fn watch<R>(work: impl FnOnce(&'static Progress) -> R) -> R {
-    let (working, finished) = mpsc::channel::<()>();
+pub fn watch<R>(work: impl FnOnce(&Progress) -> R) -> R {
+    let (progress, (working, finished)) = (&Progress::new(), mpsc::channel::<()>());
     std::thread::scope(|scope| {
-        scope.spawn(move || draw_until(&finished));
-        let result = work(&PROGRESS);
+        scope.spawn(move || draw_until(&finished, progress));
+        let result = work(progress);
         drop(working);
         result
     })
 }
 
 /// The bar hides itself when stderr is not a terminal.
-fn draw_until(finished: &mpsc::Receiver<()>) {
+fn draw_until(finished: &mpsc::Receiver<()>, progress: &Progress) {
     let began = Instant::now();
     while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
         if began.elapsed() > PATIENCE {
@@ -54,7 +52,7 @@ fn draw_until(finished: &mpsc::Receiver<()>) {
                 ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
             };
-            let position = (PROGRESS.fraction() * TICKS as f64) as u64;
+            let position = (progress.fraction() * TICKS as f64) as u64;
             bar().get_or_insert_with(|| ProgressBar::new(TICKS).with_style(style())).set_position(position);
         }
     }

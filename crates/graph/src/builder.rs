@@ -12,8 +12,6 @@ use crate::{
     ModelError, Node, Observable, Op, Parameter, STOP_TIME, Start, State, Unary,
 };
 
-/// In text.
-pub const MAX_STATES: usize = 100_000;
 pub(crate) const TOO_LARGE: &str =
     "write a system of this size on arrays: as a `Field` in Rust, or with opaque=True in Python";
 

@@ -15,11 +15,11 @@ mod op;
 mod order;
 mod text;
 
-pub use builder::{Builder, MAX_STATES};
+pub use builder::Builder;
 pub use calculus::{BarrierNoise, Derived};
 pub use equations::{Barrier, BarrierKind, Calculus, Equations, Observable, Parameter, STOP_TIME, Start, State};
 pub use error::{ModelError, Span, closest, unknown_name_help};
 pub use expr::{Differential, Expr, IntoExpr};
 pub use graph::{Dependence, Graph, MAX_NODES, Node};
 pub use op::{Binary, Input, Op, Unary};
-pub use text::{MAX_NESTING, MAX_TEXT_BYTES, MAX_TOKENS, parse};
+pub use text::{MAX_NESTING, MAX_STATES, MAX_TEXT_BYTES, MAX_TOKENS, parse};

@@ -309,12 +309,13 @@ impl<T: Real> Simulation<'_, T> {
             while plan.adaptive.is_none() && step < plan.saves.step(save) {
                 let streams =
                     [Stream::BROWNIAN, Stream::AREAS].into_iter().take(plan.draws.for_method() / noises.max(1));
-                let columns = step as usize * noises..(step as usize + 1) * noises;
+
                 let normals = streams.map(|stream| {
-                    noise(stream.normal_columns(
+                    noise(stream.step_normals(
                         plan.seed,
                         self.first_path..self.first_path + plan.paths,
-                        columns.clone(),
+                        step as usize,
+                        noises,
                     )?)
                 });
                 batch.step(arrays, plan.method, plan.grid.tick(step), normals.collect::<Result<_>>()?)?;

@@ -29,9 +29,9 @@ impl Stream {
         self.draw(Distribution::Normal, seed, rows, 0..columns)
     }
 
-    /// The same, from any column on.
-    pub fn normal_columns(self, seed: u64, rows: Range<u64>, columns: Range<usize>) -> Result<Array2<f64>> {
-        self.draw(Distribution::Normal, seed, rows, columns)
+    /// Those of one step, when each step takes so many columns in turn.
+    pub fn step_normals(self, seed: u64, rows: Range<u64>, step: usize, columns: usize) -> Result<Array2<f64>> {
+        self.draw(Distribution::Normal, seed, rows, step * columns..(step + 1) * columns)
     }
 
     /// Uniform on (0, 1).

@@ -39,6 +39,11 @@ pub fn raised(error: PyErr) -> Error {
     Error::Field(Box::new(error))
 }
 
+/// `None` clears the bar.
+fn show(py: Python, fraction: Option<f64>, began: Instant) -> PyResult<()> {
+    py.import("itoflow._progress")?.call_method1("show", (fraction, began.elapsed().as_secs_f64())).map(drop)
+}
+
 /// Looks for Ctrl-C and shows progress, now and then.
 struct Watcher {
     began: Instant,
@@ -51,9 +56,7 @@ impl Watcher {
         self.polled = Instant::now();
         let look = |py: Python| {
             py.check_signals()?;
-            py.import("itoflow._progress")?
-                .call_method1("show", (fraction, self.began.elapsed().as_secs_f64()))
-                .map(drop)
+            show(py, fraction, self.began)
         };
         self.interruption = self.interruption.take().or_else(|| Python::attach(look).err());
         self.interruption.is_none()
@@ -159,8 +162,8 @@ pub fn format(extension: &str) -> PyResult<Format> {
 /// For work that holds the GIL and calls Python all the time, which therefore sees Ctrl-C by itself.
 pub fn shown_progress() -> Progress {
     let began = Instant::now();
-    let show = move |py: Python, fraction| {
-        py.import("itoflow._progress")?.call_method1("show", (fraction, began.elapsed().as_secs_f64())).map(drop)
-    };
-    Progress::polling(move |fraction| began.elapsed() < POLL || Python::attach(|py| show(py, fraction)).is_ok())
+
+    Progress::polling(move |fraction| {
+        began.elapsed() < POLL || Python::attach(|py| show(py, Some(fraction), began)).is_ok()
+    })
 }

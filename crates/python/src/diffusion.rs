@@ -53,9 +53,7 @@ impl Path {
         let normals = |step: usize| {
             library.call(
                 "noise",
-                (Stream::BROWNIAN
-                    .normal_columns(seed, 0..rows, step * columns..(step + 1) * columns)?
-                    .into_pyarray(library.0.py()),),
+                (Stream::BROWNIAN.step_normals(seed, 0..rows, step, columns)?.into_pyarray(library.0.py()),),
             )
         };
         from_json::<Sampler>(sampler)?.run(&self.0, &library, noise, &normals).py()

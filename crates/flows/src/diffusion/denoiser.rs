@@ -35,11 +35,8 @@ impl Denoiser<'_> {
     /// `seed` is for a stochastic sampler's own noise.
     pub fn sample(&self, sampler: &Sampler, noise: ArrayView2<f64>, seed: u64) -> Result<Array2<f64>> {
         let (rows, columns) = noise.dim();
-        let normals = |step: usize| {
-            Ok(Stream::BROWNIAN
-                .normal_columns(seed, 0..rows as u64, step * columns..(step + 1) * columns)?
-                .into_shared())
-        };
+        let normals =
+            |step: usize| Ok(Stream::BROWNIAN.step_normals(seed, 0..rows as u64, step, columns)?.into_shared());
         sampler.run(self.path, &FieldArrays::new(self), noise.to_shared(), &normals).map(ArcArray2::into_owned)
     }
 }

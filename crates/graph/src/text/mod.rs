@@ -15,6 +15,8 @@ use crate::{Builder, Equations, ModelError};
 pub const MAX_TEXT_BYTES: usize = 16 << 20;
 /// The most names, numbers and symbols in one.
 pub const MAX_TOKENS: usize = 2_000_000;
+/// The most states in one.
+pub const MAX_STATES: usize = 100_000;
 /// How deeply brackets, signs and powers may nest.
 pub const MAX_NESTING: usize = 200;
 

@@ -200,9 +200,9 @@ impl<'a> Viewpoint<'a> {
 
     /// Sets the weights of the spare row and of so many more to `exp(logit - reference)`.
     fn weigh(&mut self, count: usize, reference: Row<f64>) -> Result<()> {
-        static EXPONENTIAL: OnceLock<Result<Program<f64>, KernelError>> = OnceLock::new();
-        let program = EXPONENTIAL.get_or_init(exponential).as_ref().map_err(Clone::clone)?;
-        let (constants, columns, stream) = (&program.constants(&[])?, &[reference], &self.logits);
+        static EXPONENTIAL: OnceLock<Result<(Program<f64>, Vec<f64>), KernelError>> = OnceLock::new();
+        let (program, constants) = EXPONENTIAL.get_or_init(exponential).as_ref().map_err(Clone::clone)?;
+        let (columns, stream) = (&[reference], &self.logits);
         let call =
             Call { iterations: count + 1, constants, columns, stream, outputs: &mut self.weights, ..Call::default() };
         Ok(program.run(call, &mut Workspace::default())?)
@@ -279,8 +279,8 @@ fn shifted(mut points: Array2<f64>, factor: f64, by: ArrayView1<f64>) -> Array2<
     points
 }
 
-/// The engine's own `exp` of its stream less its column.
-fn exponential() -> Result<Program<f64>, KernelError> {
+/// The engine's own `exp` of its stream less its column, and that program's constants.
+fn exponential() -> Result<(Program<f64>, Vec<f64>), KernelError> {
     let mut graph = Graph::default();
     let [logit, reference] = [Input::Noise(0), Input::PathParameter(0)].map(|input| graph.input(input));
     let [lowest, zero] = [NEGLIGIBLE_LOGIT, 0.0].map(|value| graph.constant(value));
@@ -289,5 +289,7 @@ fn exponential() -> Result<Program<f64>, KernelError> {
     let (is_negligible, clamped) = (graph.binary(Binary::Less, gap, lowest), graph.binary(Binary::Max, gap, lowest));
     let weight = graph.unary(Unary::Exp, clamped);
     let result = graph.add(Op::Select(is_negligible, zero, weight));
-    Program::new(graph, Vec::new(), vec![result], 1, Target::new(Backend::from_environment()?, TILE as u64))
+    let program =
+        Program::new(graph, Vec::new(), vec![result], 1, Target::new(Backend::from_environment()?, TILE as u64))?;
+    program.constants(&[]).map(|constants| (program, constants))
 }

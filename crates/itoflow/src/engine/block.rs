@@ -102,9 +102,8 @@ impl<T: Real> Block<T> {
                 fill(row, paths.len(), |lane| T::narrow(varied.at(plan.source_row(first_row + lane as u64))));
             }
             if let Some((values, states)) = &plan.start {
-                let sources: [usize; TILE] = std::array::from_fn(|lane| {
-                    (plan.source_row(paths[lane.min(paths.len() - 1)]) as usize).min(values.nrows() - 1)
-                });
+                let sources: [usize; TILE] =
+                    std::array::from_fn(|lane| plan.start_row(paths[lane.min(paths.len() - 1)], values.nrows()));
                 for (column, &state) in values.columns().into_iter().zip(states) {
                     tile.values[state].iter_mut().zip(sources).for_each(|(cell, source)| *cell = column[source]);
                 }

@@ -174,7 +174,7 @@ impl<'a, T: Real> DeviceBlock<'a, T> {
             upload(columns, k, &|row| T::narrow(varied.at(plan.source_row(row))))?;
         }
         for (column, &state) in plan.start.iter().flat_map(|(given, states)| given.columns().into_iter().zip(states)) {
-            upload(values, state, &|row| column[(plan.source_row(row % plan.paths) as usize).min(column.len() - 1)])?;
+            upload(values, state, &|row| column[plan.start_row(row % plan.paths, column.len())])?;
         }
         match block.run("start", "start", &[instant(plan.grid.time(0))], [0; 3])? {
             [u64::MAX, ..] => Ok(block),

@@ -32,7 +32,7 @@ impl<T: Real> Tracer<T> {
 impl<T: Real> Plan<'_, T> {
     /// The steps between saves, if the run is one to trace.
     pub fn traced_stride(&self) -> Option<u64> {
-        let is_plain = self.is_probed() && self.device.is_none() && !self.model.equations().can_stop();
+        let is_plain = self.has_compiled_fixed_steps() && self.device.is_none() && !self.model.equations().can_stop();
         let suits = is_plain && self.rows() == 1 && self.saves.len() > ROWS;
         match self.saves {
             Saves::Every { stride, .. } if suits && stride <= LONGEST_STRIDE => {
@@ -59,7 +59,8 @@ impl<T: Real> Engine<T> {
     /// Takes a block that stands at a save through the next few, but not past the step `limit`, and returns how many.
     /// That is none if a value would not be finite, which is left to the ordinary steps.
     pub fn trace(&self, plan: &Plan<T>, block: &mut Block<T>, limit: u64, trace: &mut Trace<T>) -> Result<usize> {
-        let Some((tracer, stride)) = self.kernels.tracer.as_ref().zip(plan.traced_stride()) else { return Ok(0) };
+        let Some(tracer) = &self.kernels.tracer else { return Ok(0) };
+        let Some(stride) = plan.traced_stride() else { return Ok(0) };
         let (first, widths) = (block.step, [plan.states(), plan.quantities() - plan.states()]);
         let saves = ((ROWS / plan.quantities()) as u64).min(limit - first) / stride;
         let (steps, before) = ((saves * stride) as usize, block.tiles[0].values.clone());

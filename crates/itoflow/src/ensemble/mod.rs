@@ -80,15 +80,16 @@ impl<'a, T: Real> Ensemble<'a, T> {
 
     /// The last recorder, which keeps what the stability check needs.
     fn add_probe(&mut self) {
-        self.recorders
-            .extend(self.plan.is_probed().then(|| Recorder::probing(self.plan, stability::probes(self.plan))));
+        self.recorders.extend(
+            self.plan.has_compiled_fixed_steps().then(|| Recorder::probing(self.plan, stability::probes(self.plan))),
+        );
     }
 
     fn report(mut self, groups: Vec<Group>, began: Instant) -> Result<Report> {
         let plan = self.plan;
         let first_failure =
             lock(&self.first_failure).map(|(row, step)| self.engine.explain(plan, row, step)).transpose()?;
-        let instability = self.recorders.pop_if(|_| plan.is_probed()).and_then(|probe| {
+        let instability = self.recorders.pop_if(|_| plan.has_compiled_fixed_steps()).and_then(|probe| {
             let steps = probe.steps.clone();
             stability::find(plan, self.engine.derived(), &probe.finish(), &steps)
         });

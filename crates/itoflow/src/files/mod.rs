@@ -42,6 +42,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let (name, mebibytes) = (path.display(), limit >> 20);
     let (mut text, size) = (String::new(), file.metadata().map_or(0, |metadata| metadata.len()));
     if size <= limit {
+        // An empty string on large pages.
         let mut room = crate::memory::zeroed(size as usize + 1, "the file", "give a smaller one")?;
         room.clear();
         text = String::from_utf8(room).unwrap_or_default();

@@ -43,6 +43,12 @@ impl Varied {
 }
 
 impl<T: Real> Plan<'_, T> {
+    /// The row of the given starts that a path of any group takes, where there are so many: one for each, or one for all.
+    #[inline]
+    pub fn start_row(&self, path: u64, given: usize) -> usize {
+        (self.source_row(path) as usize).min(given - 1)
+    }
+
     pub(super) fn bind(&mut self, settings: &[(String, Setting)]) -> Result<()> {
         let equations = self.model.equations();
         let defaults = equations.parameters.iter().map(|parameter| equations.graph.as_constant(parameter.default));

@@ -64,7 +64,7 @@ impl<T: Real> Plan<'_, T> {
         // In instructions.
         const DRAW: u64 = 40;
         const SUMMARY: u64 = 100;
-        let is_known = self.is_probed() && !self.needs_pilot && self.device.is_none();
+        let is_known = self.has_compiled_fixed_steps() && !self.needs_pilot && self.device.is_none();
         is_known && self.saves.len() > 1 && {
             let equations = self.model.equations();
             let drifts: Vec<Node> = equations.states.iter().map(|state| state.drift).collect();

@@ -173,8 +173,7 @@ impl<T: Real> Plan<'_, T> {
         Ok(())
     }
 
-    /// Whether the stability check applies.
-    pub fn is_probed(&self) -> bool {
+    pub fn has_compiled_fixed_steps(&self) -> bool {
         self.adaptive.is_none() && self.field.is_none()
     }
 
