@@ -17,7 +17,7 @@ from ._model import Model, Options, add_start, count, is_single, options
 from ._opaque import Opaque, solve_opaque
 from ._solution import Solution, conclude
 from ._targets import TargetLike, as_target
-from ._trace import Function, trace_model
+from ._trace import Function, Setting, trace_model
 
 ModelLike = str | os.PathLike[str] | Model | Function
 _PLOTTED_PATHS = 50_000
@@ -52,8 +52,10 @@ def _compile(
     add_start(found, start, None)
     size = found["start"].shape[1]
     names = found.get("start_names") or (["x"] if size == 1 else [f"x{k}" for k in range(size)])
-    parameters = [*found.get("params", ()), *found.get("sweep", ())]
-    return Model(trace_model(model, diffusion, observe or {}, names, parameters, _is_stratonovich(calculus)))
+    grid = found.get("grid")
+    span = (found.get("from", 0.0), found.get("to")) if grid is None else (grid[0], grid[-1])
+    setting = Setting(names, found["start"], {**found.get("params", {}), **found.get("sweep", {})}, span)
+    return Model(trace_model(model, diffusion, observe or {}, setting, _is_stratonovich(calculus)))
 
 
 def drawing(subject: Any, found: Options, report: _native.Report) -> Callable[[], _native.Report]:

@@ -107,18 +107,28 @@ def compile_equations(equations: Equations) -> _native.Model:
     return model
 
 
+class Setting(NamedTuple):
+    """Where a run will call a function."""
+
+    states: Sequence[str]
+    start: np.ndarray
+    """Of shape (rows, states)."""
+    parameters: Mapping[str, Any]
+    """For each, a number or an array of the values that it takes."""
+    span: tuple[float, float | None]
+
+
 def trace_model(
     drift: Function,
     diffusion: Any,
     observe: Mapping[str, Function],
-    states: Sequence[str],
-    parameters: Sequence[str],
+    setting: Setting,
     is_stratonovich: bool,
 ) -> Equations:
     """Tracing is repeated for every run, so a changed global is seen. Only equations that are new are vetted."""
 
     def once() -> Equations:
-        return _equations(drift, diffusion, observe, Tracer(states, parameters), is_stratonovich)
+        return _equations(drift, diffusion, observe, Tracer(setting.states, list(setting.parameters)), is_stratonovich)
 
     equations = once()
     if equations not in _compiled:
