@@ -7,6 +7,7 @@ mod conformance;
 mod densities;
 mod device;
 mod files;
+mod golden;
 mod langevin;
 mod methods;
 mod sizes;
