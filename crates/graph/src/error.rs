@@ -21,6 +21,7 @@ impl Span {
         Self { start: self.start, end: last.end }
     }
 
+    /// For slicing the text.
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -32,16 +33,20 @@ impl Span {
     }
 }
 
+/// A mistake in a model. It prints as the message, the underlined text if there is any, and a `help:` line.
 #[derive(Clone, Debug)]
 pub struct ModelError {
+    /// What is wrong, on one line.
     pub message: String,
     /// The remedy.
     pub help: String,
+    /// Where it is, if the model came from text and one place is to blame.
     pub span: Option<Span>,
     annotated: Option<String>,
 }
 
 impl ModelError {
+    /// An error that points at no place in particular.
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into(), span: None, annotated: None }
     }
@@ -65,14 +70,16 @@ impl std::error::Error for ModelError {}
 
 /// The candidate that `name` is most likely a slip for, if any is near enough.
 pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let (lower, length) = (name.to_lowercase(), name.chars().count());
+    let lower = name.to_lowercase();
+    let length = name.chars().count();
     let allowed = if length > 64 { 0 } else { (length + 1) / 3 };
     let similar_length = candidates.into_iter().filter(|other| other.chars().count().abs_diff(length) <= allowed);
     let distance = |other: &str| match allowed {
         0 => usize::from(other.to_lowercase() != lower),
         _ => strsim::osa_distance(&lower, &other.to_lowercase()),
     };
-    similar_length.map(|other| (distance(other), other)).min().filter(|best| best.0 <= allowed).map(|best| best.1)
+    let (least, nearest) = similar_length.map(|other| (distance(other), other)).min()?;
+    (least <= allowed).then_some(nearest)
 }
 
 /// The remedy for a `name` that is not among the `known` ones, which are `plural` (such as "parameters").

@@ -7,31 +7,27 @@ use std::ops::BitOr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Binary, Input, Op, Span, Unary};
-
-/// The most operations that one model may have.
-pub const MAX_NODES: usize = 1_000_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Node(u32);
-
-impl Node {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use crate::error::{ModelError, Span};
+use crate::limits::{MAX_NODES, too_many};
+use crate::op::{Binary, Input, Node, Op, Unary};
 
 /// The kinds of input that a value depends on, which decide how often it must be computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dependence(u8);
 
 impl Dependence {
+    /// Only numbers and parameters: fixed for the run.
     pub const NONE: Self = Self(0);
+    /// The time or the step.
     pub const TIME: Self = Self(1);
+    /// A number that is fixed for each path.
     pub const PATH: Self = Self(2);
+    /// One of the states.
     pub const STATE: Self = Self(4);
+    /// A step's random numbers.
     pub const NOISE: Self = Self(8);
 
+    /// Whether it has any of the kinds in `other`.
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -56,26 +52,33 @@ struct Entry {
     origin: Option<Span>,
 }
 
+/// Operations on real numbers. Nodes are only ever added, so a [`Node`] stays valid in every later copy.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     entries: Vec<Entry>,
     known: FxHashMap<Op, Node>,
     current_origin: Option<Span>,
+    /// How many nodes compute something.
+    operations: usize,
 }
 
 impl Graph {
+    /// The number of nodes, which is one more than the highest [`Node::index`].
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
+    /// Whether no node has been added.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
+    /// How the node is computed, after any simplification.
     pub fn op(&self, node: Node) -> Op {
         self.entries[node.index()].op
     }
 
+    /// The kinds of input that reach the node, through any number of operations.
     pub fn dependence(&self, node: Node) -> Dependence {
         self.entries[node.index()].dependence
     }
@@ -85,11 +88,24 @@ impl Graph {
         self.entries[node.index()].origin
     }
 
+    pub(crate) fn current_origin(&self) -> Option<Span> {
+        self.current_origin
+    }
+
+    pub(crate) fn operations(&self) -> usize {
+        self.operations
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), ModelError> {
+        if self.operations <= MAX_NODES { Ok(()) } else { Err(too_many(MAX_NODES, "operations")) }
+    }
+
     /// Sets the origin of the nodes added from now on.
     pub fn set_origin(&mut self, origin: Option<Span>) {
         self.current_origin = origin;
     }
 
+    /// The value, if the node is a plain number. A parameter is not.
     pub fn as_constant(&self, node: Node) -> Option<f64> {
         match self.op(node) {
             Op::Const(bits) => Some(f64::from_bits(bits)),
@@ -97,18 +113,22 @@ impl Graph {
         }
     }
 
+    /// [`Self::add`] for a plain number.
     pub fn constant(&mut self, value: f64) -> Node {
         self.add(Op::Const(value.to_bits()))
     }
 
+    /// [`Self::add`] for a value from outside.
     pub fn input(&mut self, input: Input) -> Node {
         self.add(Op::Input(input))
     }
 
+    /// [`Self::add`] for a function of one node.
     pub fn unary(&mut self, op: Unary, a: Node) -> Node {
         self.add(Op::Unary(op, a))
     }
 
+    /// [`Self::add`] for a function of two nodes.
     pub fn binary(&mut self, op: Binary, a: Node, b: Node) -> Node {
         self.add(Op::Binary(op, a, b))
     }
@@ -128,7 +148,8 @@ impl Graph {
             Op::Input(Input::Noise(_)) => Dependence::NOISE,
             _ => op.operands().fold(Dependence::NONE, |all, operand| all | self.dependence(operand)),
         };
-        let node = Node(self.entries.len() as u32);
+        let node = Node::new(self.entries.len());
+        self.operations += usize::from(op.computes());
         self.entries.push(Entry { op, dependence, origin: self.current_origin });
         self.known.insert(op, node);
         node
@@ -136,7 +157,7 @@ impl Graph {
 
     /// Only rewrites that hold for every operand, infinity and NaN included: `0 * x` stays.
     fn simplify(&mut self, op: Op) -> Option<Node> {
-        if matches!(op, Op::Const(_) | Op::Input(_) | Op::Named(..)) {
+        if !op.computes() {
             return None;
         }
         if op.operands().all(|operand| self.as_constant(operand).is_some()) {
@@ -213,7 +234,7 @@ impl Graph {
         let mut values: Vec<f64> = Vec::with_capacity(self.len());
         for entry in &self.entries {
             let value = entry.op.apply(|operand| values[operand.index()], &input);
-            values.push(round(Node(values.len() as u32), value));
+            values.push(round(Node::new(values.len()), value));
         }
         values
     }

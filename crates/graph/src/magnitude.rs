@@ -2,9 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Binary, Graph, Node, Op, Unary};
+use crate::graph::Graph;
+use crate::op::{Binary, Node, Op, Unary};
 
 impl Graph {
+    /// Adds a node for each root that holds the size of its terms, which is what its rounding error goes with.
     pub fn magnitudes(&mut self, roots: &[Node]) -> Vec<Node> {
         let mut sizes: FxHashMap<Node, Node> = FxHashMap::default();
         for node in self.reachable_where(roots, |node| !self.dependence(node).is_uniform()) {
@@ -20,7 +22,8 @@ impl Graph {
                 Op::Unary(Unary::Neg | Unary::Abs | Unary::Sin, a) => sizes[&a],
                 // These pass through zero where their argument does not.
                 Op::Unary(Unary::Cos | Unary::Log, _) => {
-                    let (size, one) = (self.unary(Unary::Abs, node), self.constant(1.0));
+                    let size = self.unary(Unary::Abs, node);
+                    let one = self.constant(1.0);
                     self.binary(Binary::Add, size, one)
                 }
                 _ => self.unary(Unary::Abs, node),

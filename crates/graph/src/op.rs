@@ -3,7 +3,21 @@
 //! `apply` is the definition that every back end is tested against. It calls `libm` rather than the platform's
 //! library, so hoisted values have the same bits on every machine.
 
-use crate::Node;
+/// A value's place in a [`Graph`](crate::Graph). Its operands have lower ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node(u32);
+
+impl Node {
+    pub(crate) fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// Counts from 0 in the order that nodes were added, so it can index a table of their values.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// A value that comes from outside the graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,50 +32,80 @@ pub enum Input {
     Parameter(u32),
     /// A number that is fixed for each path.
     PathParameter(u32),
+    /// One of the path's states, in the order of their equations.
     State(u32),
     /// A random number that is fresh in each step.
     Noise(u32),
 }
 
+/// An operation on one number. A NaN gives a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
+    /// `-x`.
     Neg,
+    /// `|x|`.
     Abs,
+    /// -1 or 1, and a zero unchanged.
     Sign,
+    /// The largest whole number that is not above `x`.
     Floor,
+    /// The square root, which is NaN below zero.
     Sqrt,
+    /// `e^x`.
     Exp,
+    /// The natural logarithm.
     Log,
+    /// The sine of an angle in radians.
     Sin,
+    /// The cosine of an angle in radians.
     Cos,
+    /// The tangent of an angle in radians.
     Tan,
+    /// The hyperbolic tangent.
     Tanh,
     /// The identity, with derivative zero.
     Detach,
 }
 
+/// An operation on two numbers. A comparison is worth 1 or 0, and only `NotEqual` holds for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
+    /// `a + b`.
     Add,
+    /// `a - b`.
     Sub,
+    /// `a * b`.
     Mul,
+    /// `a / b`.
     Div,
+    /// The smaller, or NaN if either is.
     Min,
+    /// The larger, or NaN if either is.
     Max,
+    /// `a^b`, with the special values of C's `pow`.
     Pow,
+    /// The angle of the point `(b, a)`, from -π to π.
     Atan2,
+    /// `a < b`.
     Less,
+    /// `a <= b`.
     LessEqual,
+    /// `a == b`.
     Equal,
+    /// `a != b`.
     NotEqual,
 }
 
+/// How a node's value is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// The bits of an `f64`.
     Const(u64),
+    /// A value that the caller supplies.
     Input(Input),
+    /// A function of one earlier node.
     Unary(Unary, Node),
+    /// A function of two earlier nodes.
     Binary(Binary, Node, Node),
     /// The second operand where the first is not zero, else the third.
     Select(Node, Node, Node),
@@ -72,6 +116,7 @@ pub enum Op {
 }
 
 impl Unary {
+    /// The result on a plain number, with the same bits on every machine.
     #[inline]
     pub fn apply(self, x: f64) -> f64 {
         match self {
@@ -111,6 +156,7 @@ impl Unary {
 }
 
 impl Binary {
+    /// The result on plain numbers, with the same bits on every machine.
     #[inline]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
@@ -151,6 +197,7 @@ impl Binary {
 }
 
 impl Op {
+    /// The nodes that it reads, in order and with any repeats.
     pub fn operands(self) -> impl DoubleEndedIterator<Item = Node> {
         let operands = match self {
             Self::Const(_) | Self::Input(_) => [None; 3],
@@ -159,6 +206,11 @@ impl Op {
             Self::Select(a, b, c) | Self::MulAdd(a, b, c) => [Some(a), Some(b), Some(c)],
         };
         operands.into_iter().flatten()
+    }
+
+    /// Whether it is more than a number, an input or a name.
+    pub(crate) fn computes(self) -> bool {
+        !matches!(self, Self::Const(_) | Self::Input(_) | Self::Named(..))
     }
 
     /// The same operation on other operands.

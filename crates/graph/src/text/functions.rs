@@ -1,7 +1,9 @@
 //! The built-in functions.
 
 use super::syntax::Name;
-use crate::{Binary, Builder, Expr, ModelError, Span, Unary, unknown_name_help};
+use crate::error::{ModelError, Span, unknown_name_help};
+use crate::expr::{Builder, Expr};
+use crate::op::{Binary, Unary};
 
 #[derive(Clone, Copy)]
 enum Function {
@@ -12,6 +14,7 @@ enum Function {
     Where,
     LogSumExp,
     Grad,
+    Partial,
 }
 
 const FUNCTIONS: &[(&str, Function)] = &[
@@ -32,10 +35,11 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("where", Function::Where),
     ("logsumexp", Function::LogSumExp),
     ("grad", Function::Grad),
+    ("partial", Function::Partial),
 ];
 
 pub(super) fn is_function(name: &str) -> bool {
-    FUNCTIONS.iter().any(|function| function.0 == name)
+    FUNCTIONS.iter().any(|(known, _)| *known == name)
 }
 
 /// The call `name(arguments)`, which is written at `span`.
@@ -45,7 +49,7 @@ pub(super) fn call<'a>(
     arguments: &[Expr<'a>],
     span: Span,
 ) -> Result<Expr<'a>, ModelError> {
-    let Some(&(text, function)) = FUNCTIONS.iter().find(|function| function.0 == name.text) else {
+    let Some(&(text, function)) = FUNCTIONS.iter().find(|(known, _)| *known == name.text) else {
         return Err(unknown(name));
     };
     Ok(match (function, arguments) {
@@ -57,9 +61,10 @@ pub(super) fn call<'a>(
         (Function::Where, [condition, a, b]) => condition.select(*a, *b),
         (Function::LogSumExp, [_, ..]) => builder.logsumexp(arguments),
         (Function::Grad, [value, by]) if by.is_variable() => value.grad(*by),
-        (Function::Grad, [_, _]) => {
-            let help = "pass the name of a state, a definition or `t`, as in `grad(x^2, x)`";
-            return Err(ModelError::at(span, "`grad` needs a variable to differentiate by", help));
+        (Function::Partial, [value, by]) if by.is_variable() => value.partial(*by),
+        (Function::Grad | Function::Partial, [_, _]) => {
+            let help = format!("pass the name of a state, a definition or `t`, as in `{text}(x^2, x)`");
+            return Err(ModelError::at(span, format!("`{text}` needs a variable to differentiate by"), help));
         }
         _ => {
             let pattern = match function {
@@ -67,7 +72,7 @@ pub(super) fn call<'a>(
                 Function::Binary(_) => "a, b",
                 Function::Fold(_) | Function::LogSumExp => "a, b, ...",
                 Function::Where => "condition, a, b",
-                Function::Grad => "expression, x",
+                Function::Grad | Function::Partial => "expression, x",
             };
             let message = format!("`{text}` has the wrong number of arguments ({})", arguments.len());
             return Err(ModelError::at(span, message, format!("write `{text}({pattern})`")));
@@ -87,7 +92,7 @@ fn unknown(Name { text, span }: Name) -> ModelError {
         "normal" | "uniform" | "randn" | "rand" => {
             "a random start is written `start x ~ normal(mean, sd)`, and noise in an equation is `dW`".into()
         }
-        _ => unknown_name_help(text, "functions", &FUNCTIONS.iter().map(|function| function.0).collect::<Vec<_>>()),
+        _ => unknown_name_help(text, "functions", &FUNCTIONS.iter().map(|(known, _)| *known).collect::<Vec<_>>()),
     };
     ModelError::at(span, format!("unknown function `{text}`"), help)
 }
@@ -97,10 +102,8 @@ impl Builder {
     pub fn apply<'a>(&'a self, name: &str, operands: &[Expr<'a>]) -> Option<Expr<'a>> {
         use Binary::{Add, Div, Equal, Less, LessEqual, Mul, NotEqual, Sub};
         let span = Span::new(0..0);
-        match (
-            [Add, Sub, Mul, Div, Less, LessEqual, Equal, NotEqual].into_iter().find(|op| op.name() == name),
-            operands,
-        ) {
+        let operator = [Add, Sub, Mul, Div, Less, LessEqual, Equal, NotEqual].into_iter().find(|op| op.name() == name);
+        match (operator, operands) {
             (Some(Sub), [a]) => Some(-*a),
             (Some(op), [a, b]) => Some(a.binary(op, *b)),
             _ => call(self, Name { text: name, span }, operands, span).ok(),

@@ -1,8 +1,8 @@
 //! Splits text into tokens and decides where statements end.
 
-use super::MAX_TOKENS;
-use crate::builder::TOO_LARGE;
-use crate::{ModelError, Span};
+use crate::error::{ModelError, Span};
+use crate::limits::{MAX_TEXT_BYTES, MAX_TOKENS, too_many};
+use crate::name::{SUPERSCRIPTS, continues_name, starts_name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind<'s> {
@@ -40,47 +40,43 @@ const SYMBOLS: &[(&str, &[&str])] = &[
     ("'", &["′", "’"]),
 ];
 
-const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹";
+/// A stretch of text: one token, or a space or comment, which has no kind.
+struct Piece<'s> {
+    kind: Option<Kind<'s>>,
+    length: usize,
+}
 
 /// The tokens of `text`. The last one always ends a statement.
 pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ModelError> {
+    if text.len() > MAX_TEXT_BYTES {
+        let message = format!("the model's text is longer than {} MiB", MAX_TEXT_BYTES >> 20);
+        return Err(ModelError::new(message, "name repeated expressions once, as in `r = sqrt(x^2 + y^2)`"));
+    }
     let mut tokens: Vec<Token> = Vec::new();
+    let mut statement_ends = 0;
     let mut open_brackets = Vec::new();
     let mut at = 0;
     while let Some(first) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let prefix = |keep: &dyn Fn(char) -> bool| rest.find(|c| !keep(c)).unwrap_or(rest.len());
-        let (kind, length) = match first {
-            '#' => (None, prefix(&|c| c != '\n' && c != '\r')),
-            ';' => (Some(Kind::EndOfStatement), 1),
-            '\n' | '\r' => {
-                let after_operator =
-                    matches!(tokens.last(), Some(Token { kind: Kind::Symbol(s), .. }) if !")'".contains(s));
-                ((open_brackets.is_empty() && !after_operator).then_some(Kind::EndOfStatement), 1)
-            }
-            _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),
-            _ if starts_name(first) => {
-                let length = prefix(&continues_name);
-                (Some(Kind::Name(&rest[..length])), length)
-            }
-            _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) => number(rest, at)?,
-            _ => symbol(rest).ok_or_else(|| unexpected(first, at))?,
-        };
+        let previous = tokens.last().map(|token| token.kind);
+        let follows_operator = matches!(previous, Some(Kind::Symbol(symbol)) if symbol != ")" && symbol != "'");
+        let line_goes_on = follows_operator || !open_brackets.is_empty();
+        let Piece { kind, length } = piece(first, &text[at..], at, line_goes_on)?;
         let span = Span::new(at..at + length);
+        at += length;
+        let Some(kind) = kind else { continue };
         match kind {
-            Some(Kind::Symbol("(")) => open_brackets.push(span),
-            Some(Kind::Symbol(")")) if open_brackets.pop().is_none() => {
+            Kind::Symbol("(") => open_brackets.push(span),
+            Kind::Symbol(")") if open_brackets.pop().is_none() => {
                 return Err(ModelError::at(span, "this `)` closes nothing", "remove it, or add the missing `(`"));
             }
+            Kind::EndOfStatement if previous.is_none_or(|previous| previous == kind) => continue,
+            Kind::EndOfStatement => statement_ends += 1,
             _ => {}
         }
-        let is_blank = kind == Some(Kind::EndOfStatement) && tokens.last().is_none_or(|last| Some(last.kind) == kind);
-        tokens.extend(kind.filter(|_| !is_blank).map(|kind| Token { kind, span }));
-        if tokens.len() > MAX_TOKENS {
-            let message = format!("the model has more than {MAX_TOKENS} names, numbers and symbols");
-            return Err(ModelError::new(message, TOO_LARGE));
+        tokens.push(Token { kind, span });
+        if tokens.len() - statement_ends > MAX_TOKENS {
+            return Err(too_many(MAX_TOKENS, "names, numbers and symbols"));
         }
-        at += length;
     }
     if let Some(&span) = open_brackets.first() {
         return Err(ModelError::at(span, "this `(` is never closed", "add the missing `)`"));
@@ -90,20 +86,24 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ModelError> {
     Ok(tokens)
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
-    text.starts_with(starts_name) && text.chars().all(continues_name)
+/// The piece that `rest` starts with. `rest` is the text from byte `at` on, and `first` is its first character.
+fn piece(first: char, rest: &str, at: usize, line_goes_on: bool) -> Result<Piece<'_>, ModelError> {
+    let skip = |length| Piece { kind: None, length };
+    Ok(match first {
+        '#' => skip(rest.find(['\n', '\r']).unwrap_or(rest.len())),
+        '\n' | '\r' if line_goes_on => skip(1),
+        '\n' | '\r' | ';' => Piece { kind: Some(Kind::EndOfStatement), length: 1 },
+        _ if first.is_whitespace() || first == '\u{feff}' => skip(first.len_utf8()),
+        _ if starts_name(first) => {
+            let length = rest.find(|c| !continues_name(c)).unwrap_or(rest.len());
+            Piece { kind: Some(Kind::Name(&rest[..length])), length }
+        }
+        _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) => number(rest, at)?,
+        _ => symbol(rest).ok_or_else(|| unexpected(first, at))?,
+    })
 }
 
-fn starts_name(c: char) -> bool {
-    c.is_alphabetic() || c == '_'
-}
-
-fn continues_name(c: char) -> bool {
-    let is_accent = ('\u{300}'..='\u{36f}').contains(&c);
-    (c.is_alphanumeric() || c == '_' || is_accent) && !SUPERSCRIPTS.contains(c)
-}
-
-fn number(rest: &str, at: usize) -> Result<(Option<Kind<'static>>, usize), ModelError> {
+fn number(rest: &str, at: usize) -> Result<Piece<'static>, ModelError> {
     let mut length = rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len());
     if let Some(exponent) = rest[length..].strip_prefix(['e', 'E']) {
         let digits = exponent.strip_prefix(['+', '-', '−']).unwrap_or(exponent);
@@ -113,7 +113,7 @@ fn number(rest: &str, at: usize) -> Result<(Option<Kind<'static>>, usize), Model
         }
     }
     match rest[..length].replace('−', "-").parse::<f64>() {
-        Ok(value) if value.is_finite() => Ok((Some(Kind::Number(value)), length)),
+        Ok(value) if value.is_finite() => Ok(Piece { kind: Some(Kind::Number(value)), length }),
         _ => {
             let help = "write numbers like 2, 0.5 or 1e-3, no larger than 1e308";
             Err(ModelError::at(Span::new(at..at + length), "this is not a usable number", help))
@@ -121,10 +121,10 @@ fn number(rest: &str, at: usize) -> Result<(Option<Kind<'static>>, usize), Model
     }
 }
 
-fn symbol(rest: &str) -> Option<(Option<Kind<'static>>, usize)> {
+fn symbol(rest: &str) -> Option<Piece<'static>> {
     SYMBOLS.iter().find_map(|(symbol, others)| {
         let spelling = std::iter::once(symbol).chain(*others).find(|spelling| rest.starts_with(**spelling))?;
-        Some((Some(Kind::Symbol(symbol)), spelling.len()))
+        Some(Piece { kind: Some(Kind::Symbol(symbol)), length: spelling.len() })
     })
 }
 

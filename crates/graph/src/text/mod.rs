@@ -8,17 +8,11 @@ mod resolver;
 mod scope;
 mod syntax;
 
-pub(crate) use self::lexer::is_name;
-use crate::{Builder, Equations, ModelError};
-
-/// The longest model text.
-pub const MAX_TEXT_BYTES: usize = 16 << 20;
-/// The most names, numbers and symbols in one.
-pub const MAX_TOKENS: usize = 2_000_000;
-/// The most states in one.
-pub const MAX_STATES: usize = 100_000;
-/// How deeply brackets, signs and powers may nest.
-pub const MAX_NESTING: usize = 200;
+use self::parser::Dialect;
+use self::scope::Scope;
+use crate::equations::Equations;
+use crate::error::ModelError;
+use crate::expr::Builder;
 
 /// Reads a model.
 ///
@@ -29,19 +23,10 @@ pub const MAX_NESTING: usize = 200;
 pub fn parse(text: &str) -> Result<Equations, ModelError> {
     let read = || {
         let builder = Builder::new();
-        let statements = statements(text, false)?;
-        resolver::resolve(&builder, &statements, &scope::Scope::new(&statements)?, &[])?;
+        let statements = parser::statements(text, Dialect::Model)?;
+        resolver::resolve(&builder, &statements, &Scope::new(&statements)?, &[])?;
         builder.close_source(text);
         builder.finish()
     };
     read().map_err(|error: ModelError| error.in_source(text))
-}
-
-/// With `is_density`, an expression on its own is read as `logp = ...`.
-fn statements(text: &str, is_density: bool) -> Result<Vec<syntax::Statement<'_>>, ModelError> {
-    if text.len() > MAX_TEXT_BYTES {
-        let message = format!("the model's text is longer than {} MiB", MAX_TEXT_BYTES >> 20);
-        return Err(ModelError::new(message, "name repeated expressions once, as in `r = sqrt(x^2 + y^2)`"));
-    }
-    parser::statements(&lexer::tokens(text)?, is_density)
 }

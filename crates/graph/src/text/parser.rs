@@ -1,26 +1,33 @@
 //! Tokens to statements, by recursive descent.
 
-use super::MAX_NESTING;
-use super::density::LOG_DENSITY;
-use super::lexer::{Kind, Token};
-use super::syntax::{Expression, Form, Name, Statement, Term};
-use crate::{Binary, Calculus, ModelError, Span};
+use super::lexer::{self, Kind, Token};
+use super::syntax::{Expression, Form, LOG_DENSITY, Name, Statement, Term};
+use crate::equations::Calculus;
+use crate::error::{ModelError, Span, closest};
+use crate::limits::MAX_NESTING;
+use crate::op::Binary;
 
 type Result<T> = std::result::Result<T, ModelError>;
 
 const STATEMENT_FORMS: &str = "a statement is `a = 1`, `x' = ...`, `dx = ...*dt + ...*dW`, `start x = ...` or \
                                `observe y = ...`";
 
-pub(super) fn statements<'s>(tokens: &[Token<'s>], is_density: bool) -> Result<Vec<Statement<'s>>> {
-    let mut parser = Parser { tokens, at: 0, depth: 0, output: Vec::new() };
+/// What a text describes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Model,
+    /// An expression on its own is read as `logp = ...`.
+    Density,
+}
+
+pub(super) fn statements(text: &str, dialect: Dialect) -> Result<Vec<Statement<'_>>> {
+    let tokens = lexer::tokens(text)?;
+    let mut parser = Parser { tokens: &tokens, at: 0, depth: 0, output: Vec::new() };
     let mut statements = Vec::new();
     while parser.at < tokens.len() {
         if parser.peek().kind != Kind::EndOfStatement {
-            statements.push(if is_density && parser.is_at_expression() {
-                parser.log_density()
-            } else {
-                parser.statement()
-            }?);
+            let is_log_density = dialect == Dialect::Density && parser.is_at_expression();
+            statements.push(if is_log_density { parser.log_density()? } else { parser.statement()? });
         }
         parser.at += 1;
     }
@@ -42,6 +49,7 @@ fn calculus(Name { text, span }: Name) -> Result<Calculus> {
 struct Parser<'t, 's> {
     tokens: &'t [Token<'s>],
     at: usize,
+    /// How many brackets, signs and powers enclose the next token.
     depth: usize,
     output: Expression<'s>,
 }
@@ -89,7 +97,7 @@ impl<'s> Parser<'_, 's> {
             ("observe", Some(name)) => (self.observation(name)?, name),
             ("calculus", Some(name)) => (Form::Calculus(calculus(name)?), first),
             (_, Some(_)) => {
-                let meant = crate::closest(first.text, ["start", "observe", "calculus", "stop", "reflect"]);
+                let meant = closest(first.text, ["start", "observe", "calculus", "stop", "reflect"]);
                 let help = meant.map_or(STATEMENT_FORMS.into(), |keyword| format!("did you mean `{keyword}`?"));
                 return Err(ModelError::at(first.span, format!("`{}` is not a keyword", first.text), help));
             }
@@ -148,7 +156,7 @@ impl<'s> Parser<'_, 's> {
             Some((Term::Binary(Binary::Less | Binary::LessEqual), _)) => true,
             Some((Term::Reversed(_), _)) => false,
             last => {
-                return Err(ModelError::at(last.map_or(keyword.span, |term| term.1), "expected `>=` or `<=`", help));
+                return Err(ModelError::at(last.map_or(keyword.span, |(_, span)| span), "expected `>=` or `<=`", help));
             }
         };
         Ok(if is_stop { Form::Stop { is_reversed } } else { Form::Reflect { is_reversed } })
@@ -178,7 +186,7 @@ impl<'s> Parser<'_, 's> {
             Some((Term::Call { name: Name { text: "normal", .. }, arguments: 2 }, _)) => Ok(Form::StartNormal),
             Some((Term::Call { name: Name { text: "uniform", .. }, arguments: 2 }, _)) => Ok(Form::StartUniform),
             last => {
-                let span = last.map_or(self.peek().span, |term| term.1);
+                let span = last.map_or(self.peek().span, |(_, span)| span);
                 Err(ModelError::at(span, "expected `normal` or `uniform` with two arguments", help))
             }
         }
@@ -227,11 +235,11 @@ impl<'s> Parser<'_, 's> {
 
     /// Signs and powers. Every recursion of the grammar passes through here, so the depth is counted here.
     fn signed(&mut self) -> Result<()> {
-        self.depth += 1;
         if self.depth > MAX_NESTING {
             let message = format!("the expression nests more than {MAX_NESTING} deep");
             return Err(self.error(message, "name its inner parts, as in `a = ...`"));
         }
+        self.depth += 1;
         let from = self.peek().span;
         if self.eat("-") {
             self.signed()?;

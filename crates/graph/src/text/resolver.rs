@@ -5,7 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::functions;
 use super::scope::Scope;
 use super::syntax::{Form, Name, Statement, Term};
-use crate::{Binary, Builder, Differential, Expr, ModelError, Span, closest};
+use crate::differential::Differential;
+use crate::equations::Calculus;
+use crate::error::{ModelError, Span, closest};
+use crate::expr::{Builder, Expr};
+use crate::op::Binary;
 
 type Result<T> = std::result::Result<T, ModelError>;
 
@@ -16,12 +20,19 @@ enum Value<'a> {
 }
 
 /// A value and the text that it came from.
-type Operand<'a> = (Value<'a>, Span);
+#[derive(Clone, Copy)]
+struct Operand<'a> {
+    value: Value<'a>,
+    span: Span,
+}
 
 struct Resolver<'a, 's> {
     builder: &'a Builder,
     names: FxHashMap<&'s str, Value<'a>>,
     states: FxHashMap<&'s str, Expr<'a>>,
+    /// The states that have been given a start.
+    started: FxHashSet<&'s str>,
+    calculus: Option<Calculus>,
 }
 
 /// `variables` are states that have no equation in the text. Returns the value of each plain name.
@@ -35,45 +46,15 @@ pub(super) fn resolve<'a, 's>(
     for &index in &scope.definitions {
         resolver.define(&statements[index], scope.state_of[index])?;
     }
-    let (mut started, mut chosen) = (FxHashSet::default(), None);
     for statement in statements {
-        let name = statement.name;
         match statement.form {
             Form::Assign => {}
-            Form::Calculus(calculus) => {
-                if chosen.replace(calculus).is_some_and(|earlier| earlier != calculus) {
-                    return Err(ModelError::at(name.span, "the model names two calculi", "remove one"));
-                }
-                builder.calculus(calculus);
-            }
-            Form::Stop { is_reversed } | Form::Reflect { is_reversed } => {
-                let sides = resolver.evaluate(statement)?;
-                let (high, low) = (plain(sides[usize::from(is_reversed)])?, plain(sides[usize::from(!is_reversed)])?);
-                match statement.form {
-                    Form::Stop { .. } => builder.stop_when(high, low),
-                    _ if is_reversed => builder.ceiling(low, high),
-                    _ => builder.floor(high, low),
-                }
-            }
-            Form::Ode => {
-                let misplaced = |span| {
-                    let help = format!("an SDE is written `d{} = a*dt + b*dW`", name.text);
-                    ModelError::at(span, "the right side of an ODE cannot hold dt or dW", help)
-                };
-                let slope =
-                    plain(resolver.evaluate(statement)?[0]).map_err(|error| error.span.map_or(error, misplaced))?;
-                builder.ode(resolver.states[name.text], slope);
-            }
-            Form::ObserveExisting if resolver.states.contains_key(name.text) => {}
-            Form::Observe | Form::ObserveExisting => {
-                builder.observe(name.text, plain((resolver.look_up(name)?, name.span))?)
-            }
-            Form::StartValue | Form::StartNormal | Form::StartUniform => {
-                if !started.insert(name.text) {
-                    return Err(ModelError::at(name.span, format!("`{}` has two starts", name.text), "remove one"));
-                }
-                resolver.start(statement)?;
-            }
+            Form::Calculus(calculus) => resolver.choose_calculus(calculus, statement.name.span)?,
+            Form::Stop { is_reversed } | Form::Reflect { is_reversed } => resolver.barrier(statement, is_reversed)?,
+            Form::Ode => resolver.ode(statement)?,
+            Form::ObserveExisting if resolver.states.contains_key(statement.name.text) => {}
+            Form::Observe | Form::ObserveExisting => resolver.observe(statement.name)?,
+            Form::StartValue | Form::StartNormal | Form::StartUniform => resolver.start(statement)?,
         }
     }
     let plain = |(name, value)| if let Value::Plain(value) = value { Some((name, value)) } else { None };
@@ -90,11 +71,11 @@ impl<'a, 's> Resolver<'a, 's> {
         let states = scope.state_of.iter().flatten().map(|name| name.text).chain(variables.iter().copied());
         let states: FxHashMap<_, _> = states.map(|name| (name, builder.state(name))).collect();
         names.extend(states.iter().map(|(&name, &state)| (name, Value::Plain(state))));
-        Self { builder, names, states }
+        Self { builder, names, states, started: FxHashSet::default(), calculus: None }
     }
 
     fn define(&mut self, statement: &Statement<'s>, state: Option<Name>) -> Result<()> {
-        let value = match self.evaluate(statement)?[0].0 {
+        let value = match self.evaluate(statement)?[0].value {
             Value::Plain(value) => Value::Plain(self.builder.define(statement.name.text, value)),
             Value::Differential(change) => {
                 if let Some(state) = state {
@@ -107,8 +88,48 @@ impl<'a, 's> Resolver<'a, 's> {
         Ok(())
     }
 
-    fn start(&self, statement: &Statement<'s>) -> Result<()> {
+    fn choose_calculus(&mut self, calculus: Calculus, span: Span) -> Result<()> {
+        if self.calculus.replace(calculus).is_some_and(|earlier| earlier != calculus) {
+            return Err(ModelError::at(span, "the model names two calculi", "remove one"));
+        }
+        self.builder.calculus(calculus);
+        Ok(())
+    }
+
+    fn barrier(&self, statement: &Statement<'s>, is_reversed: bool) -> Result<()> {
+        let sides = self.evaluate(statement)?;
+        let high = plain(sides[usize::from(is_reversed)])?;
+        let low = plain(sides[usize::from(!is_reversed)])?;
+        match statement.form {
+            Form::Stop { .. } => self.builder.stop_when(high, low),
+            _ if is_reversed => self.builder.ceiling(low, high),
+            _ => self.builder.floor(high, low),
+        }
+        Ok(())
+    }
+
+    fn ode(&self, statement: &Statement<'s>) -> Result<()> {
+        let name = statement.name.text;
+        let Operand { value, span } = self.evaluate(statement)?[0];
+        let Value::Plain(slope) = value else {
+            let help = format!("an SDE is written `d{name} = a*dt + b*dW`");
+            return Err(ModelError::at(span, "the right side of an ODE cannot hold dt or dW", help));
+        };
+        self.builder.ode(self.states[name], slope);
+        Ok(())
+    }
+
+    fn observe(&self, name: Name) -> Result<()> {
+        let value = plain(Operand { value: self.look_up(name)?, span: name.span })?;
+        self.builder.observe(name.text, value);
+        Ok(())
+    }
+
+    fn start(&mut self, statement: &Statement<'s>) -> Result<()> {
         let Name { text, span } = statement.name;
+        if !self.started.insert(text) {
+            return Err(ModelError::at(span, format!("`{text}` has two starts"), "remove one"));
+        }
         let Some(&state) = self.states.get(text) else {
             let help = if self.names.contains_key(format!("d{text}").as_str()) {
                 format!(
@@ -145,7 +166,7 @@ impl<'a, 's> Resolver<'a, 's> {
             let value = match term {
                 Term::Number(value) => Value::Plain(self.builder.constant(value)),
                 Term::Name(text) => self.look_up(Name { text, span })?,
-                Term::Negate => match operands[0].0 {
+                Term::Negate => match operands[0].value {
                     Value::Plain(value) => Value::Plain(-value),
                     Value::Differential(value) => Value::Differential(-value),
                 },
@@ -154,8 +175,8 @@ impl<'a, 's> Resolver<'a, 's> {
                 Term::Call { name, .. } => self.call(name, operands, span)?,
             };
             stack.truncate(stack.len() - count);
-            stack.push((value, span));
-            self.builder.check_size()?;
+            stack.push(Operand { value, span });
+            self.builder.graph().check_size()?;
         }
         Ok(stack)
     }
@@ -178,7 +199,7 @@ impl<'a, 's> Resolver<'a, 's> {
     }
 
     fn binary(&self, op: Binary, left: Operand<'a>, right: Operand<'a>, span: Span) -> Result<Value<'a>> {
-        Ok(Value::Differential(match (op, left.0, right.0) {
+        Ok(Value::Differential(match (op, left.value, right.value) {
             (_, Value::Plain(a), Value::Plain(b)) => return Ok(Value::Plain(a.binary(op, b))),
             (Binary::Add, ..) => self.differential(left)? + self.differential(right)?,
             (Binary::Sub, ..) => self.differential(left)? - self.differential(right)?,
@@ -203,7 +224,7 @@ impl<'a, 's> Resolver<'a, 's> {
         functions::call(self.builder, name, &arguments, span).map(Value::Plain)
     }
 
-    fn differential(&self, (value, span): Operand<'a>) -> Result<Differential<'a>> {
+    fn differential(&self, Operand { value, span }: Operand<'a>) -> Result<Differential<'a>> {
         match value {
             Value::Differential(differential) => Ok(differential),
             Value::Plain(value) if self.builder.graph().as_constant(value.node()) == Some(0.0) => {
@@ -217,7 +238,7 @@ impl<'a, 's> Resolver<'a, 's> {
     }
 }
 
-fn plain((value, span): Operand) -> Result<Expr> {
+fn plain(Operand { value, span }: Operand) -> Result<Expr> {
     match value {
         Value::Plain(value) => Ok(value),
         Value::Differential(_) => Err(not_linear(span)),

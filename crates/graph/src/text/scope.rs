@@ -4,9 +4,13 @@
 use rustc_hash::FxHashMap;
 
 use super::syntax::{Form, Name, Statement};
-use crate::builder::TOO_LARGE;
+use crate::error::ModelError;
+use crate::limits::{MAX_STATES, too_many};
+use crate::name::is_name;
 use crate::order::dependency_order;
-use crate::{MAX_STATES, ModelError};
+
+/// The statement that gives each name its meaning.
+type Definers<'s> = FxHashMap<&'s str, usize>;
 
 pub(super) struct Scope<'s> {
     /// The statements that define a name, each after those it needs.
@@ -19,62 +23,78 @@ pub(super) struct Scope<'s> {
 
 impl<'s> Scope<'s> {
     pub fn new(statements: &[Statement<'s>]) -> Result<Self, ModelError> {
-        let defines = |index: &usize| matches!(statements[*index].form, Form::Assign | Form::Observe);
-        let mut defined = FxHashMap::default();
-        for index in (0..statements.len()).filter(defines) {
-            let name = statements[index].name;
-            if defined.insert(name.text, index).is_some() {
-                return Err(defined_twice(name));
-            }
-        }
-        let needs = |statement: &Statement| statement.mentions().filter_map(|n| defined.get(n.text).copied()).collect();
-        let order = dependency_order(&statements.iter().map(needs).collect::<Vec<_>>());
-        let definitions: Vec<usize> =
-            order.map_err(|cycle| circular(statements, &cycle))?.into_iter().filter(defines).collect();
-
-        let mut is_differential = vec![false; statements.len()];
-        for &index in &definitions {
-            is_differential[index] = statements[index].mentions().any(|name| match defined.get(name.text) {
-                Some(&other) => is_differential[other],
-                None => name.text == "dt" || is_noise(name.text),
-            });
-        }
-        let state_of = statements.iter().zip(is_differential).map(|(statement, is_differential)| {
-            let state = statement.name.text.strip_prefix('d').filter(|rest| super::is_name(rest));
-            match statement.form {
-                Form::Ode => Some(statement.name),
-                Form::Assign if is_differential => state.map(|text| Name { text, ..statement.name }),
-                _ => None,
-            }
-        });
-        let state_of: Vec<_> = state_of.collect();
+        let mut definers = definers(statements)?;
+        let definitions = definition_order(statements, &definers)?;
+        let state_of = states(statements, &definers, &definitions);
         if state_of.iter().flatten().count() > MAX_STATES {
-            return Err(ModelError::new(format!("the model has more than {MAX_STATES} states"), TOO_LARGE));
+            return Err(too_many(MAX_STATES, "states"));
         }
-
-        for name in defined.values().map(|&index| statements[index].name).chain(state_of.iter().flatten().copied()) {
-            check_reserved(name)?;
+        for &index in definers.values() {
+            check_reserved(statements[index].name)?;
         }
-        for (index, state) in state_of.iter().enumerate() {
-            if let Some(state) = state
-                && let Some(other) = defined.insert(state.text, index)
-            {
-                return Err(match state_of[other] {
-                    Some(_) => defined_twice(*state),
-                    None => state_redefined(&statements[other]),
-                });
+        for &state in state_of.iter().flatten() {
+            check_reserved(state)?;
+        }
+        for (index, &state) in state_of.iter().enumerate() {
+            let Some(state) = state else { continue };
+            match definers.insert(state.text, index) {
+                Some(other) if state_of[other].is_some() => return Err(defined_twice(state)),
+                Some(other) => return Err(state_redefined(&statements[other])),
+                None => {}
             }
         }
-
-        let mentioned = statements.iter().flat_map(Statement::mentions).map(|name| name.text);
-        let mut noises: Vec<_> = mentioned.filter(|name| is_noise(name) && !defined.contains_key(name)).collect();
-        noises.sort_by_key(|name| (name.len(), *name));
-        noises.dedup();
-        Ok(Self { definitions, state_of, noises })
+        Ok(Self { definitions, state_of, noises: noises(statements, &definers) })
     }
 }
 
-fn is_noise(name: &str) -> bool {
+fn definers<'s>(statements: &[Statement<'s>]) -> Result<Definers<'s>, ModelError> {
+    let mut definers = Definers::default();
+    for (index, statement) in statements.iter().enumerate() {
+        if statement.is_definition() && definers.insert(statement.name.text, index).is_some() {
+            return Err(defined_twice(statement.name));
+        }
+    }
+    Ok(definers)
+}
+
+fn definition_order(statements: &[Statement], definers: &Definers) -> Result<Vec<usize>, ModelError> {
+    let definer = |name: Name| definers.get(name.text).copied();
+    let needs: Vec<Vec<usize>> =
+        statements.iter().map(|statement| statement.mentions().filter_map(definer).collect()).collect();
+    let mut order = dependency_order(&needs).map_err(|cycle| circular(statements, &cycle))?;
+    order.retain(|&index| statements[index].is_definition());
+    Ok(order)
+}
+
+/// For each statement, the state whose equation it is.
+fn states<'s>(statements: &[Statement<'s>], definers: &Definers, definitions: &[usize]) -> Vec<Option<Name<'s>>> {
+    let mut is_differential = vec![false; statements.len()];
+    for &index in definitions {
+        is_differential[index] = statements[index].mentions().any(|name| match definers.get(name.text) {
+            Some(&other) => is_differential[other],
+            None => name.text == "dt" || is_noise(name.text),
+        });
+    }
+    let state_of = |(statement, is_differential): (&Statement<'s>, bool)| match statement.form {
+        Form::Ode => Some(statement.name),
+        Form::Assign if is_differential => {
+            let text = statement.name.text.strip_prefix('d')?;
+            is_name(text).then_some(Name { text, ..statement.name })
+        }
+        _ => None,
+    };
+    statements.iter().zip(is_differential).map(state_of).collect()
+}
+
+fn noises<'s>(statements: &[Statement<'s>], definers: &Definers) -> Vec<&'s str> {
+    let mentioned = statements.iter().flat_map(Statement::mentions).map(|name| name.text);
+    let mut noises: Vec<_> = mentioned.filter(|name| is_noise(name) && !definers.contains_key(name)).collect();
+    noises.sort_by_key(|name| (name.len(), *name));
+    noises.dedup();
+    noises
+}
+
+pub(super) fn is_noise(name: &str) -> bool {
     name.starts_with("dW")
 }
 

@@ -1,6 +1,11 @@
 //! Statements as they were written, before names are resolved.
 
-use crate::{Binary, Calculus, Span};
+use crate::equations::Calculus;
+use crate::error::Span;
+use crate::op::Binary;
+
+/// The name that a density's bare expression defines.
+pub(super) const LOG_DENSITY: &str = "logp";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Term<'s> {
@@ -56,6 +61,11 @@ pub(super) struct Statement<'s> {
 }
 
 impl<'s> Statement<'s> {
+    /// Whether it gives its name a value that other statements can use.
+    pub fn is_definition(&self) -> bool {
+        matches!(self.form, Form::Assign | Form::Observe)
+    }
+
     /// The names on the right side.
     pub fn mentions(&self) -> impl Iterator<Item = Name<'s>> {
         self.value.iter().filter_map(|&(term, span)| match term {

@@ -1,8 +1,9 @@
 //! The language: what texts mean, and what their errors say.
 
-use itoflow_graph::{Builder, Equations, Input, MAX_NESTING, Node, parse};
+use itoflow_graph::{Builder, Equations, Input, Node, parse};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+
+use crate::support::seeded;
 
 fn value(equations: &Equations, node: Node, states: &[f64], noises: &[f64]) -> f64 {
     let input = |input| match input {
@@ -14,7 +15,7 @@ fn value(equations: &Equations, node: Node, states: &[f64], noises: &[f64]) -> f
 }
 
 /// The expression at t = 0.25 and these x and y.
-fn at(expression: &str, x: f64, y: f64) -> f64 {
+pub fn at(expression: &str, x: f64, y: f64) -> f64 {
     let equations = parse(&format!("x' = {expression}\ny' = 0")).unwrap_or_else(|error| panic!("{error}"));
     value(&equations, equations.states[0].drift, &[x, y], &[])
 }
@@ -49,7 +50,11 @@ fn expressions_mean_what_they_do_on_paper() {
 
 #[test]
 fn an_sde_splits_into_drift_and_noise_however_it_is_grouped() {
-    let text = "\u{feff}dy = 2*dx - where(x > 0, dW10, 0)\nshock = 3*dW2 + dW10\ndx = x*(5*dt - shock)/2\ndelta = 2\ndWealth = dW2";
+    let text = "\u{feff}dy = 2*dx - where(x > 0, dW10, 0)
+                shock = 3*dW2 + dW10
+                dx = x*(5*dt - shock)/2
+                delta = 2
+                dWealth = dW2";
     let equations = parse(text).unwrap();
     assert_eq!(equations.states.iter().map(|state| &state.name[..]).collect::<Vec<_>>(), ["y", "x", "Wealth"]);
     assert_eq!(equations.noises, ["dW2", "dW10"]);
@@ -109,6 +114,7 @@ fn errors_point_at_the_spot_and_suggest_the_fix() {
         ("x' = 1; start x = 0; start x = 1", "x", "remove one"),
         ("x' = 1; strat x = 0", "strat", "did you mean `start`"),
         ("x' = grad(x, 2*x)", "grad(x, 2*x)", "name of a state"),
+        ("x' = partial(x, 2*x)", "partial(x, 2*x)", "partial(x^2, x)"),
         ("x' = 1e999", "1e999", "1e308"),
     ];
     for (text, spot, help) in cases {
@@ -116,26 +122,103 @@ fn errors_point_at_the_spot_and_suggest_the_fix() {
         assert_eq!(&text[error.span.unwrap().range()], spot, "{error}");
         assert!(error.help.contains(help) && error.to_string().contains('^'), "{error}");
     }
+    for wall in ["reflect x >= y*x", "reflect 2*x >= 0"] {
+        assert!(parse(&format!("x' = 1; y' = 1; {wall}")).unwrap_err().message.contains("a wall has a state"));
+    }
+    parse("x' = 1; y' = 1; reflect x >= y; reflect y <= x").unwrap();
     assert!(parse("a = 1").unwrap_err().message.contains("no equations"));
     assert!(parse("x' = 1; y' = 1; start x = y; start y = x").unwrap_err().message.contains("depends on itself"));
 }
 
 #[test]
-fn long_texts_need_no_deep_stack_and_deep_ones_are_refused() {
-    assert_eq!(at(&vec!["x"; 200_000].join(" + "), 1.0, 0.0), 200_000.0);
-    let chain: String = (0..50_000).map(|k| format!("; a{k} = a{} + 1", k + 1)).collect();
-    assert_eq!(at(&format!("a0{chain}; a50000 = x"), 1.0, 0.0), 50_001.0);
-    let nested = |depth| format!("{}x{}", "(".repeat(depth), ")".repeat(depth));
-    assert_eq!(at(&nested(MAX_NESTING - 1), 1.0, 0.0), 1.0);
-    assert!(parse(&format!("x' = {}", nested(100_000))).unwrap_err().message.contains("nests"));
+fn logsumexp_keeps_terms_far_below_the_largest() {
+    let ulps = |got: f64, right: f64| got.to_bits().abs_diff(right.to_bits());
+    assert!(ulps(at("logsumexp(0, -40)", 0.0, 0.0), 4.248354255291589e-18) <= 4);
+    for count in [1, 2, 3, 7, 100, 1000] {
+        let others = vec!["x"; count / 2].into_iter().chain(["y"]).chain(vec!["x"; count - count / 2]);
+        let expression = format!("logsumexp({})", others.collect::<Vec<_>>().join(", "));
+        for x in (0..160).map(|k| -0.37 * f64::from(k)).chain([-300.0, -700.0]) {
+            let right = (count as f64 * x.exp()).ln_1p();
+            assert!(ulps(at(&expression, x, 0.0), right) <= 4, "{count} terms of {x}");
+        }
+    }
+    assert_eq!(at("logsumexp(x, y)", f64::INFINITY, 0.0), f64::INFINITY);
+    assert_eq!(at("logsumexp(x, y)", -f64::INFINITY, -f64::INFINITY), -f64::INFINITY);
+    assert_eq!(at("logsumexp(x, y)", -f64::INFINITY, 3.0), 3.0);
+    assert!(at("logsumexp(x, y)", f64::NAN, 0.0).is_nan());
+    assert!(ulps(at("grad(logsumexp(y, x), x)", -40.0, 0.0), 4.248354255291589e-18) <= 4);
+    assert_eq!(at("grad(logsumexp(y, x), x)", 0.0, 0.0), 0.5);
+}
+
+#[test]
+fn an_observable_refuses_grad_by_a_parameter_that_moves_the_states() {
+    let dynamics = [
+        "x' = -k*x",
+        "dx = k*dW",
+        "x' = 1; start x = k",
+        "x' = 1; start x ~ normal(0, k)",
+        "x' = 1; stop when x >= k",
+        "x' = 1; reflect x <= k",
+        "rate = 2*k; push = rate*t; x' = push",
+    ];
+    let observables = [
+        "observe o = grad(x^2, k)",
+        "a = grad(x^2, k); observe a",
+        "a = grad(x^2, k); observe o = where(t > 1, 1 + exp(a), x)",
+        "observe o = partial(x*grad(x^2, k), x) + grad(x, free)",
+    ];
+    for dynamics in dynamics {
+        for observable in observables {
+            let text = format!("k = 2; free = 3; {dynamics}; {observable}");
+            let error = parse(&text).unwrap_err();
+            assert_eq!(&text[error.span.unwrap().range()], "grad(x^2, k)", "{error}");
+            assert!(error.help.contains("partial(..., k)") && error.to_string().contains("^^^"), "{error}");
+            parse(&text.replace("grad(x^2, k)", "partial(x^2, k)")).unwrap();
+        }
+    }
+    let m = Builder::new();
+    let k = m.define("k", 2.0);
+    let x = m.state("x");
+    m.ode(x, -k * x);
+    m.observe("o", 1.0 + x.grad(k));
+    assert!(m.finish().unwrap_err().help.contains("partial"));
+}
+
+#[test]
+fn derivatives_that_have_one_meaning_are_observed() {
+    let cases = [
+        ("observe o = partial(k*x^2, k)", 9.0),
+        ("strike = 1; observe o = grad(x*strike, strike)", 3.0),
+        ("twice = 2*k; observe o = grad(x*twice, twice)", 3.0),
+        ("observe o = grad(k*x^2, x)", 12.0),
+        ("observe o = grad(k^2*t, k)", 1.0),
+        ("y' = grad(x, k); observe o = 0", 0.0),
+        ("partial = 5; observe o = partial*partial(k*x, k)", 15.0),
+    ];
+    for (text, right) in cases {
+        let equations = parse(&format!("k = 2; x' = -k*x; {text}")).unwrap();
+        assert_eq!(value(&equations, equations.observables[0].value, &[3.0, 0.0], &[]), right, "{text}");
+    }
+}
+
+#[test]
+fn partial_is_not_a_reserved_word() {
+    assert_eq!(parse("partial' = -partial").unwrap().states[0].name, "partial");
+    assert_eq!(Builder::new().read_density("-partial^2 - x^2").unwrap().0.len(), 2);
 }
 
 #[test]
 fn a_gradient_in_100_variables_costs_a_few_evaluations() {
     let m = Builder::new();
     let x: Vec<_> = (0..100).map(|k| m.state(&format!("x{k}"))).collect();
-    let density = x.windows(2).fold(m.constant(1.0), |sum, pair| sum + (pair[0] * pair[1]).sin() * pair[0].exp()).log();
-    x.iter().for_each(|&state| m.ode(state, density.grad(state)));
+    let mut sum = m.constant(1.0);
+    for pair in x.windows(2) {
+        sum = sum + (pair[0] * pair[1]).sin() * pair[0].exp();
+    }
+    let density = sum.log();
+    for &state in &x {
+        m.ode(state, density.grad(state));
+    }
     let equations = m.finish().unwrap();
     let gradient: Vec<_> = equations.states.iter().map(|state| state.drift).collect();
     assert!(equations.graph.reachable(&gradient).len() < 4 * equations.graph.reachable(&[density.node()]).len());
@@ -179,7 +262,7 @@ fn smooth_expression() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(2000))]
 
     #[test]
     fn gradients_match_finite_differences(f in smooth_expression(), x in -1.0..1.0, y in -1.0..1.0) {
