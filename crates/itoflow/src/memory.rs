@@ -1,5 +1,9 @@
 //! Large arrays: refused before the work if they cannot fit, and on large pages where the system has them.
 
+mod cgroup;
+
+use std::path::Path;
+
 use bytemuck::Zeroable;
 use ndarray::{Array, Dim, Dimension, IntoDimension};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
@@ -14,19 +18,27 @@ pub fn require_memory(bytes: f64, what: &str, remedy: &str) -> Result<()> {
     if bytes < WORTH_ASKING {
         return Ok(());
     }
-    let Ok(system) = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()))
-    else {
-        return Ok(());
-    };
-    // Other systems compress or swap on demand, so what is free there says little.
-    let own = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let free = (own + system.free_swap()).min(container).min(own_limit()) as f64;
+    let free = free_bytes() as f64;
     let [needed, room] = [bytes, free].map(|size| readable(size * 1e-9, 3));
     require!(bytes <= free, "{what} needs {needed} GB of memory and {room} GB are free", "{remedy}");
     Ok(())
 }
 
+/// The least of what the machine, the process's control groups and its own limits allow.
+fn free_bytes() -> u64 {
+    let in_groups = cgroup::room(Path::new("/proc/self")).unwrap_or(u64::MAX);
+    free_on_machine().unwrap_or(u64::MAX).min(in_groups).min(own_limit())
+}
+
+fn free_on_machine() -> Option<u64> {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything())).ok()?;
+    // Other systems compress or swap on demand, so what is free there says little.
+    let memory = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
+    Some(memory + system.free_swap())
+}
+
+/// A list of zeros. If it cannot fit, the error names `what` and gives `remedy`.
 pub(crate) fn zeroed<V: Zeroable>(length: usize, what: &str, remedy: &str) -> Result<Vec<V>> {
     require_memory(length as f64 * size_of::<V>() as f64, what, remedy)?;
     let refused = |()| crate::Error::input(format!("{what} does not fit in memory"), remedy);
@@ -42,14 +54,17 @@ pub(crate) fn with_room<V>(length: usize) -> Vec<V> {
     values
 }
 
+/// Like `collect`, on large pages.
 pub(crate) fn collected<V>(values: impl ExactSizeIterator<Item = V>) -> Vec<V> {
     let mut all = with_room(values.len());
     all.extend(values);
     all
 }
 
+/// The remedy for a result that does not fit.
 pub(crate) const KEEP_LESS: &str = "save fewer times or paths, stream them to a file, or take only statistics";
 
+/// An array for a result.
 pub(crate) fn zeros<T: Real, const N: usize>(shape: [usize; N]) -> Result<Array<T, Dim<[usize; N]>>>
 where
     Dim<[usize; N]>: Dimension,
@@ -83,7 +98,8 @@ fn own_limit() -> u64 {
 #[allow(unsafe_code)]
 fn prefer_large_pages<V>(values: &mut [V]) {
     const PAGE: usize = 2 << 20;
-    let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
+    let start = values.as_mut_ptr().cast::<u8>();
+    let bytes = size_of_val(values);
     if bytes >= 2 * PAGE {
         let skipped = start.align_offset(PAGE);
         // SAFETY: the range lies within the slice, and this advice changes none of its contents. It may be ignored.
