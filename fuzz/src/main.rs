@@ -34,8 +34,9 @@ fn model(text: &str) -> Result<()> {
         let dynamics = LogDensity::parse(text).and_then(|density| Langevin::new(density, 1.0));
         dynamics.map(|dynamics| dynamics.model().clone()).map_err(|_| error)
     })?;
-    let (method, choice) = (Method::ALL[text.len() % Method::ALL.len()], text.len() / Method::ALL.len());
-    let compare = if choice % 2 == 0 { compare_backends::<f64> } else { compare_backends::<f32> };
+    let method = Method::ALL[text.len() % Method::ALL.len()];
+    let choice = text.len() / Method::ALL.len();
+    let compare = if choice.is_multiple_of(2) { compare_backends::<f64> } else { compare_backends::<f32> };
     compare(&model, method, method.is_adaptive() && choice % 4 < 2)
 }
 
@@ -58,7 +59,8 @@ fn table(bytes: &[u8]) -> Result<()> {
     static MODEL: LazyLock<Model> = LazyLock::new(|| Model::parse("a = 1; x' = a*y; y' = -x").expect("it is valid"));
     let path: PathBuf = std::env::temp_dir().join(format!("itoflow-fuzz.{}", *TARGET));
     std::fs::write(&path, bytes).expect("the temporary folder can be written");
-    let _ = (Grid::read(&path), DataSet::read(&path));
+    let _ = Grid::read(&path);
+    let _ = DataSet::read(&path);
     let start = StartFile::<f32>::read(&path, &MODEL)?;
     start.apply(MODEL.simulate_as().to(1.0).steps(1)).run().map(drop)
 }
@@ -66,7 +68,8 @@ fn table(bytes: &[u8]) -> Result<()> {
 fn mixture(text: &str) -> Result<()> {
     let mixture = Mixture::from_json(text)?;
     let points = mixture.sample(0, 0..3)?;
-    let _ = (mixture.score(points.view())?, mixture.membership(points.view())?);
+    mixture.score(points.view())?;
+    mixture.membership(points.view())?;
     Flow::teacher(&mixture)?.simulate::<f64>().steps(1).paths(3).run().map(drop)
 }
 

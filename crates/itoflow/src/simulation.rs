@@ -7,7 +7,7 @@ use ndarray::{ArrayBase, AsArray, Ix2, ViewRepr};
 
 use crate::device::Device;
 use crate::ensemble::{self, Store};
-use crate::files::ResultFile;
+use crate::files::{ResultFile, contents_of};
 use crate::memory::{KEEP_LESS, collected, require_memory, zeros};
 use crate::plan::Plan;
 use crate::{
@@ -295,10 +295,10 @@ impl<'a, T: Real> Simulation<'a, T> {
     pub fn write(&self, path: impl AsRef<Path>) -> Result<Report> {
         let began = Instant::now();
         let draft = Plan::draft(self)?;
-        let file = ResultFile::create(path.as_ref(), &draft)?;
+        let file = ResultFile::create::<T>(path.as_ref(), &contents_of(&draft))?;
         let plan = draft.piloted(self)?.with_long_writes(self);
         let report = ensemble::run(&plan, Store::Files(file.spools()), began)?;
-        plan.in_pool(|| file.finish(&plan))?;
+        plan.in_pool(|| file.finish::<T>(&contents_of(&plan), plan.progress()))?;
         Ok(Report { seconds: began.elapsed().as_secs_f64(), ..report })
     }
 

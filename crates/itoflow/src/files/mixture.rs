@@ -6,7 +6,7 @@ use itoflow_graph::unknown_name_help;
 use ndarray::Array2;
 use serde_json::{Map, Value};
 
-use super::read_text;
+use super::reading::read_text;
 use crate::require;
 use crate::{Error, Gaussian, Mixture, Result};
 
@@ -17,10 +17,12 @@ const KEYS: [&str; 6] = ["format_version", "comment", "weights", "means", "sd", 
 const EXAMPLE: &str = r#"write {"means": [[-2, 0], [2, 0]], "sd": 0.5, "weights": [0.3, 0.7]}"#;
 
 impl Mixture {
+    /// Reads a file for [`Self::from_json`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_json(&read_text(path.as_ref(), MAX_BYTES)?).map_err(|error| error.about(path.as_ref().display()))
     }
 
+    /// An object with `means`, either `sd` or `covariances`, and `weights` unless they are equal.
     pub fn from_json(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').replace('−', "-");
         let object: Map<String, Value> = serde_json::from_str(&text)
@@ -28,20 +30,12 @@ impl Mixture {
         // scikit-learn ends these names with an underscore.
         let object: Map<_, _> =
             object.into_iter().map(|(key, value)| (key.to_lowercase().trim_end_matches('_').into(), value)).collect();
-        let version = object.get("format_version").cloned().unwrap_or(1.into());
-        require!(
-            version.as_f64() == Some(MIXTURE_FORMAT_VERSION as f64),
-            "the format version is {version}, and this itoflow reads {MIXTURE_FORMAT_VERSION}",
-            "upgrade itoflow, or write the version as a plain number"
-        );
-        if let Some(key) = object.keys().find(|key| !KEYS.contains(&key.as_str())) {
-            return Err(Error::input(format!("unknown key `{key}`"), unknown_name_help(key, "keys", &KEYS)));
-        }
+        check_keys(&object)?;
         let means = object.get("means").and_then(Value::as_array);
         let means = means.ok_or_else(|| Error::input("there is no list of `means`", EXAMPLE))?;
         for key in ["weights", "sd", "covariances"] {
-            let (modes, entries) = (means.len(), object.get(key).and_then(Value::as_array).map(Vec::len));
-            let entries = entries.unwrap_or(modes);
+            let modes = means.len();
+            let entries = object.get(key).and_then(Value::as_array).map_or(modes, Vec::len);
             require!(
                 entries == modes,
                 "there are {modes} means and {entries} entries in `{key}`",
@@ -53,22 +47,41 @@ impl Mixture {
             "a mixture needs either `sd` or `covariances`",
             "{EXAMPLE}"
         );
-        let component = |(k, mean): (usize, &Value)| {
-            let entry = |key: &str| object.get(key).map(|value| value.get(k).unwrap_or(value));
-            let mean = numbers(mean, "mean")?;
-            let gaussian = match entry("sd").map(|sd| numbers(sd, "sd")).transpose()?.as_deref() {
-                Some(&[sd]) => Gaussian::isotropic(&mean, sd),
-                Some(sds) => Gaussian::diagonal(&mean, sds),
-                None => Gaussian::new(&mean, &matrix(entry("covariances").unwrap_or(&Value::Null))?),
-            };
-            let weight = entry("weights").map_or(Some(1.0), Value::as_f64);
-            Ok((weight.ok_or_else(|| Error::input("the weight is not a number", EXAMPLE))?, gaussian?))
-        };
-        let numbered = |pair: (usize, &Value)| {
-            component(pair).map_err(|error: Error| error.about(format!("component {}", pair.0 + 1)))
-        };
-        Self::new(means.iter().enumerate().map(numbered).collect::<Result<Vec<_>>>()?)
+        let mut components = Vec::new();
+        for (k, mean) in means.iter().enumerate() {
+            components.push(component(&object, k, mean).map_err(|error| error.about(format!("component {}", k + 1)))?);
+        }
+        Self::new(components)
     }
+}
+
+/// Refuses another version, and keys that this one does not have.
+fn check_keys(object: &Map<String, Value>) -> Result<()> {
+    let version = object.get("format_version").cloned().unwrap_or(1.into());
+    require!(
+        version.as_f64() == Some(MIXTURE_FORMAT_VERSION as f64),
+        "the format version is {version}, and this itoflow reads {MIXTURE_FORMAT_VERSION}",
+        "upgrade itoflow, or write the version as a plain number"
+    );
+    if let Some(key) = object.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        return Err(Error::input(format!("unknown key `{key}`"), unknown_name_help(key, "keys", &KEYS)));
+    }
+    Ok(())
+}
+
+/// The weight and the Gaussian of component `k`.
+fn component(object: &Map<String, Value>, k: usize, mean: &Value) -> Result<(f64, Gaussian)> {
+    // What is not a list holds for every component.
+    let entry = |key: &str| object.get(key).map(|value| value.get(k).unwrap_or(value));
+    let mean = numbers(mean, "mean")?;
+    let gaussian = match entry("sd").map(|sd| numbers(sd, "sd")).transpose()?.as_deref() {
+        Some(&[sd]) => Gaussian::isotropic(&mean, sd),
+        Some(sds) => Gaussian::diagonal(&mean, sds),
+        None => Gaussian::new(&mean, &matrix(entry("covariances").unwrap_or(&Value::Null))?),
+    };
+    let weight = entry("weights").map_or(Some(1.0), Value::as_f64);
+    let weight = weight.ok_or_else(|| Error::input("the weight is not a number", EXAMPLE))?;
+    Ok((weight, gaussian?))
 }
 
 /// A number or a list of them.

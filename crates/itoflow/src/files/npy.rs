@@ -7,22 +7,27 @@ use std::path::Path;
 use ndarray::{Array2, ShapeBuilder};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
-use super::{first_not_finite, unreadable};
+use super::numbers::first_not_finite;
+use super::reading::unreadable;
 use crate::memory::zeroed;
 use crate::require;
 use crate::{Error, Real, Result};
 
-/// Reads a 2-D array of any integer or float type. A 1-D array is one column, and a leading axis of length 1 is dropped.
+/// The `format_version` entry of a `.npz` result.
+pub const NPZ_FORMAT_VERSION: i64 = 1;
+
+fn damaged(error: io::Error) -> Error {
+    Error::input(format!("this is not a whole .npy file ({error})"), "write it again with numpy.save")
+}
+
+/// Reads a 2-D array of truth values or numbers. A 1-D array is one column, and a leading axis of 1 is dropped.
 pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
-    let damaged = |error: io::Error| {
-        Error::input(format!("this is not a whole .npy file ({error})"), "write it again with numpy.save")
-    };
     let file = File::open(path).map_err(unreadable(path))?;
     let bytes = file.metadata().map_err(unreadable(path))?.len();
     let mut reader = BufReader::new(file);
     check_header(reader.fill_buf().map_err(unreadable(path))?)?;
-    let file = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
-    let shape = file.shape().to_vec();
+    let header = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
+    let shape = header.shape().to_vec();
     let (rows, columns) = match shape[..] {
         [rows] => (rows, 1),
         [rows, columns] | [1, rows, columns] => (rows, columns),
@@ -39,24 +44,8 @@ pub(super) fn read(path: &Path) -> Result<Array2<f64>> {
         "the file is too short for its shape {shape:?}",
         "write it again with numpy.save"
     );
-    let shape = (rows as usize, columns as usize).set_f(file.order() == Order::Fortran);
-    let kind = match file.dtype() {
-        DType::Plain(kind) => Some((kind.type_char(), kind.size_field(), kind.endianness())),
-        _ => None,
-    };
-    macro_rules! widened {
-        ($($character:ident $size:literal $number:ty),*) => {
-            match kind {
-                $(Some((TypeChar::$character, $size, order)) => {
-                    let mut values = zeroed::<$number>((rows * columns) as usize, "the array", "give a smaller one")?;
-                    read_numbers(&mut reader, &mut values, order).map_err(damaged)?;
-                    values.into_iter().map(|value| value as f64).collect()
-                })*
-                _ => return Err(Error::input(format!("the array holds {}", file.dtype().descr()), "convert it with `.astype(float)`")),
-            }
-        };
-    }
-    let values: Vec<f64> = widened!(Float 8 f64, Float 4 f32, Int 8 i64, Int 4 i32, Int 2 i16, Int 1 i8, Uint 8 u64, Uint 4 u32, Uint 2 u16, Uint 1 u8);
+    let shape = (rows as usize, columns as usize).set_f(header.order() == Order::Fortran);
+    let values = read_widened(&mut reader, &header.dtype(), (rows * columns) as usize)?;
     let values = Array2::from_shape_vec(shape, values).map_err(|error| damaged(io::Error::other(error)))?;
     if let Some(((row, column), value)) = first_not_finite(values.view()) {
         return Err(Error::input(
@@ -83,15 +72,59 @@ fn check_header(start: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn read_numbers<V: bytemuck::Pod>(reader: &mut impl Read, values: &mut [V], order: Endianness) -> io::Result<()> {
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
-    reader.read_exact(bytes)?;
-    if order != Endianness::of_machine() {
-        bytes.chunks_mut(size_of::<V>()).for_each(<[u8]>::reverse);
+/// Reads so many numbers of any type as `f64`.
+fn read_widened(reader: &mut impl Read, dtype: &DType, count: usize) -> Result<Vec<f64>> {
+    let unsupported = || Error::input(format!("the array holds {}", dtype.descr()), "convert it with `.astype(float)`");
+    let DType::Plain(kind) = dtype else { return Err(unsupported()) };
+    let source = Source { reader, count, order: kind.endianness() };
+    match (kind.type_char(), kind.size_field()) {
+        (TypeChar::Float, 8) => source.read(|value: f64| value),
+        (TypeChar::Float, 4) => source.read::<f32>(f64::from),
+        (TypeChar::Float, 2) => source.read(widen_half),
+        (TypeChar::Int, 8) => source.read(|value: i64| value as f64),
+        (TypeChar::Int, 4) => source.read::<i32>(f64::from),
+        (TypeChar::Int, 2) => source.read::<i16>(f64::from),
+        (TypeChar::Int, 1) => source.read::<i8>(f64::from),
+        (TypeChar::Uint, 8) => source.read(|value: u64| value as f64),
+        (TypeChar::Uint, 4) => source.read::<u32>(f64::from),
+        (TypeChar::Uint, 2) => source.read::<u16>(f64::from),
+        (TypeChar::Uint | TypeChar::Bool, 1) => source.read::<u8>(f64::from),
+        _ => Err(unsupported()),
     }
-    Ok(())
 }
 
+/// The exact value of a `float16`, which has a sign, 5 bits of exponent and 10 of fraction.
+fn widen_half(bits: u16) -> f64 {
+    let fraction = f64::from(bits & 0x3ff);
+    let size = match i32::from(bits >> 10 & 0x1f) {
+        0 => libm::ldexp(fraction, -24),
+        31 if fraction == 0.0 => f64::INFINITY,
+        31 => f64::NAN,
+        exponent => libm::ldexp(1024.0 + fraction, exponent - 25),
+    };
+    if bits >> 15 == 1 { -size } else { size }
+}
+
+/// The bytes of an array's values.
+struct Source<R> {
+    reader: R,
+    count: usize,
+    order: Endianness,
+}
+
+impl<R: Read> Source<R> {
+    fn read<V: bytemuck::Pod>(mut self, widen: impl Fn(V) -> f64) -> Result<Vec<f64>> {
+        let mut values = zeroed::<V>(self.count, "the array", "give a smaller one")?;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+        self.reader.read_exact(bytes).map_err(damaged)?;
+        if self.order != Endianness::of_machine() {
+            bytes.chunks_mut(size_of::<V>()).for_each(<[u8]>::reverse);
+        }
+        Ok(values.into_iter().map(widen).collect())
+    }
+}
+
+/// The type with this code, in the machine's byte order.
 fn plain(code: &str) -> io::Result<DType> {
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };
     format!("{order}{code}").parse().map(DType::Plain).map_err(io::Error::other)
@@ -139,7 +172,7 @@ pub(super) fn start_entry(zip: &mut zip::ZipWriter<impl Write + io::Seek>, name:
 pub fn npz_bytes(arrays: &[(String, ndarray::ArrayD<f64>)]) -> io::Result<Vec<u8>> {
     let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
     start_entry(&mut zip, "format_version")?;
-    write_integer(&mut zip, super::NPZ_FORMAT_VERSION)?;
+    write_integer(&mut zip, NPZ_FORMAT_VERSION)?;
     for (name, array) in arrays {
         start_entry(&mut zip, name)?;
         zip.write_all(&header::<f64>(array.shape())?)?;

@@ -1,6 +1,8 @@
-//! Numbers as people type them.
+//! Numbers as people type them, and the search for one that is not finite.
 
-use crate::{Error, Result};
+use ndarray::ArrayView2;
+
+use crate::{Error, Real, Result};
 
 /// Any float, infinity and NaN included, with either kind of minus sign.
 pub(super) fn float(text: &str) -> Option<f64> {
@@ -28,4 +30,17 @@ pub fn parse_count(text: &str) -> Result<u64> {
 /// Finite numbers with commas between them.
 pub fn parse_list(text: &str) -> Result<Vec<f64>> {
     text.split(',').map(parse_number).collect()
+}
+
+/// A row and a column, counted from 0.
+type Position = (usize, usize);
+
+/// The position and the value of the first cell that is infinite or NaN.
+pub(crate) fn first_not_finite<T: Real>(values: ArrayView2<T>) -> Option<(Position, T)> {
+    // This pass vectorises, which the search does not.
+    let is_finite = values.fold(true, |all, &value| all & (value * T::zero()).is_zero());
+    if is_finite {
+        return None;
+    }
+    values.indexed_iter().find(|(_, value)| !value.is_finite()).map(|(at, &value)| (at, value))
 }

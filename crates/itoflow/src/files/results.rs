@@ -11,17 +11,16 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::{Replacement, extension, npy};
-use crate::plan::Plan;
-use crate::require;
-use crate::{Error, Precision, Real, Result};
-
-/// The `format_version` entry of a `.npz` result.
-pub const NPZ_FORMAT_VERSION: i64 = 1;
+use super::contents::Contents;
+use super::npy::{self, NPZ_FORMAT_VERSION};
+use super::reading::extension;
+use super::replacement::Replacement;
+use crate::{Error, Precision, Progress, Real, Result, readable, require};
 
 /// How many values are converted at a time.
 const CHUNK: usize = 1 << 15;
 
+/// An array on disk, which threads write to in any order.
 pub(crate) struct Spool {
     file: Mutex<File>,
     header: Vec<u8>,
@@ -30,6 +29,15 @@ pub(crate) struct Spool {
 }
 
 impl Spool {
+    fn new<T: Real>(mut file: File, shape: &[usize; 3], destination: &Path) -> io::Result<Self> {
+        let header = npy::header::<T>(shape)?;
+        let bytes = header.len() + shape.iter().product::<usize>() * size_of::<T>();
+        // Only for speed, so a file system that cannot reserve the room may do without.
+        let _ = fs4::FileExt::allocate(&file, bytes as u64);
+        file.write_all(&header)?;
+        Ok(Self { file: Mutex::new(file), header, destination: destination.into() })
+    }
+
     fn at<R>(&self, byte: u64, access: impl FnOnce(&mut File) -> io::Result<R>) -> Result<R> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(byte)).and_then(|_| access(&mut file)).map_err(Error::writing(&self.destination))
@@ -64,6 +72,34 @@ enum Format {
     Csv,
 }
 
+impl Format {
+    fn of(path: &Path) -> Result<Self> {
+        match extension(path).as_str() {
+            "npy" => Ok(Self::Npy),
+            "npz" => Ok(Self::Npz),
+            "csv" => Ok(Self::Csv),
+            _ => Err(Error::input(
+                format!("the name {} does not say which format to write", path.display()),
+                "end it in .npy, .npz or .csv",
+            )),
+        }
+    }
+
+    /// The most bytes on disk at any moment: a converted file stands beside its spools until it is whole.
+    fn room_needed<T>(self, contents: &Contents) -> f64 {
+        let lines = contents.times as f64 * contents.rows() as f64;
+        let size = size_of::<T>() as f64;
+        let values = lines * contents.quantities() as f64;
+        match self {
+            Self::Npy => lines * contents.state_names.len() as f64 * size,
+            Self::Npz => 2.0 * values * size,
+            // Text takes about this much for each number and line.
+            Self::Csv => values * size + values * (2.0 * size + 2.0) + 10.0 * lines,
+        }
+    }
+}
+
+/// An output file from before the run until it is whole.
 pub(crate) struct ResultFile {
     format: Format,
     replacement: Replacement,
@@ -72,106 +108,68 @@ pub(crate) struct ResultFile {
 }
 
 impl ResultFile {
-    pub fn create<T: Real>(path: &Path, plan: &Plan<T>) -> Result<Self> {
+    /// Refuses a file that cannot be written or would not fit on the disk.
+    pub fn create<T: Real>(path: &Path, contents: &Contents) -> Result<Self> {
         let name = path.display();
-        let format = match extension(path).as_str() {
-            "npy" => Format::Npy,
-            "npz" => Format::Npz,
-            "csv" => Format::Csv,
-            _ => {
-                return Err(Error::input(
-                    format!("the name {name} does not say which format to write"),
-                    "end it in .npy, .npz or .csv",
-                ));
-            }
-        };
+        let format = Format::of(path)?;
         let replacement = Replacement::new(path)?;
-        let shapes = &plan.shapes()[..if format == Format::Npy { 1 } else { 2 }];
-        let values: f64 = shapes.iter().map(|shape| shape.iter().map(|&size| size as f64).product::<f64>()).sum();
-        let lines = plan.saves.len() as f64 * plan.rows() as f64;
-        // A converted file stands beside its spools for a moment. Text takes about this much for each number and line.
-        let converted = match format {
-            Format::Npy => 0.0,
-            Format::Npz => values * size_of::<T>() as f64,
-            Format::Csv => values * (2 * size_of::<T>() + 2) as f64 + 10.0 * lines,
-        };
-        let gigabytes = 1e-9 * (values * size_of::<T>() as f64 + converted);
-        let free = fs4::available_space(replacement.folder()).unwrap_or(u64::MAX) as f64 * 1e-9;
-        let [needed, room] = [gigabytes, free].map(|size| crate::readable(size, 3));
+        let bytes = format.room_needed::<T>(contents);
+        let free = fs4::available_space(replacement.folder()).unwrap_or(u64::MAX) as f64;
+        let [needed, room] = [bytes, free].map(|size| readable(size * 1e-9, 3));
         require!(
-            gigabytes <= free,
+            bytes <= free,
             "{name} needs about {needed} GB and the disk has {room} GB free",
             "save fewer times or paths"
         );
-        let spool = |shape: &[usize; 3]| {
-            let mut file = if format == Format::Npy {
-                replacement.file().try_clone()?
-            } else {
-                tempfile::tempfile_in(replacement.folder())?
-            };
-            let header = npy::header::<T>(shape)?;
-            // Only for speed, so a file system that cannot reserve the room may do without.
-            let _ =
-                fs4::FileExt::allocate(&file, (header.len() + shape.iter().product::<usize>() * size_of::<T>()) as u64);
-            file.write_all(&header)?;
-            Ok(Spool { file: Mutex::new(file), header, destination: path.into() })
+
+        let files = match format {
+            Format::Npy => vec![replacement.file().try_clone()],
+            Format::Npz | Format::Csv => (0..2).map(|_| tempfile::tempfile_in(replacement.folder())).collect(),
         };
-        let spools = shapes.iter().map(spool).collect::<io::Result<_>>().map_err(Error::writing(path))?;
+        let spools = files.into_iter().zip(contents.shapes()).map(|(file, shape)| Spool::new::<T>(file?, &shape, path));
+        let spools = spools.collect::<io::Result<_>>().map_err(Error::writing(path))?;
         Ok(Self { format, replacement, spools })
     }
 
+    /// For the states and for the observables, if the format keeps them.
     pub fn spools(&self) -> [Option<&Spool>; 2] {
         [self.spools.first(), self.spools.get(1)]
     }
 
-    pub fn finish<T: Real>(self, plan: &Plan<T>) -> Result<()> {
-        plan.progress().begin((plan.saves.len() * plan.quantities()) as u64 * plan.rows());
+    /// Converts the spools if need be, and puts the file in place.
+    pub fn finish<T: Real>(self, contents: &Contents, progress: &Progress) -> Result<()> {
+        progress.begin((contents.times * contents.quantities()) as u64 * contents.rows());
         match self.format {
             Format::Npy => {}
-            Format::Npz => self.write_npz(plan)?,
-            Format::Csv => self.write_csv(plan)?,
+            Format::Npz => self.write_npz::<T>(contents, progress)?,
+            Format::Csv => self.write_csv::<T>(contents, progress)?,
         }
-        plan.progress().check()?;
+        progress.check()?;
         self.replacement.commit()
     }
 
-    fn write_npz<T: Real>(&self, plan: &Plan<T>) -> Result<()> {
+    fn write_npz<T: Real>(&self, contents: &Contents, progress: &Progress) -> Result<()> {
         let failed = Error::writing(self.replacement.destination());
         let mut zip = zip::ZipWriter::new(self.replacement.file());
-        for ((spool, shape), name) in self.spools.iter().zip(plan.shapes()).zip(["states", "observables"]) {
+        for ((spool, shape), name) in self.spools.iter().zip(contents.shapes()).zip(["states", "observables"]) {
             npy::start_entry(&mut zip, name).and_then(|()| zip.write_all(&spool.header)).map_err(&failed)?;
             let length: usize = shape.iter().product();
             for start in (0..length).step_by(CHUNK) {
                 let values = spool.read::<T>(start..length.min(start + CHUNK))?;
                 zip.write_all(bytemuck::cast_slice(&values)).map_err(&failed)?;
-                plan.progress().advance(values.len() as u64)?;
+                progress.advance(values.len() as u64)?;
             }
         }
-        let describe = || {
-            npy::start_entry(&mut zip, "format_version")?;
-            npy::write_integer(&mut zip, NPZ_FORMAT_VERSION)?;
-            npy::start_entry(&mut zip, "times")?;
-            npy::write_floats(&mut zip, plan.saves.len(), plan.save_times())?;
-            for (name, names) in
-                [("state_names", plan.model.state_names()), ("observable_names", plan.model.observable_names())]
-            {
-                npy::start_entry(&mut zip, name)?;
-                npy::write_names(&mut zip, &names)?;
-            }
-            for varied in &plan.varied {
-                npy::start_entry(&mut zip, &format!("param_{}", varied.name))?;
-                npy::write_floats(&mut zip, plan.rows() as usize, (0..plan.rows()).map(|row| varied.at(row)))?;
-            }
-            zip.finish().map(drop).map_err(io::Error::from)
-        };
-        describe().map_err(&failed)
+        write_description(&mut zip, contents).map_err(&failed)?;
+        zip.finish().map(drop).map_err(|error| failed(error.into()))
     }
 
-    fn write_csv<T: Real>(&self, plan: &Plan<T>) -> Result<()> {
+    fn write_csv<T: Real>(&self, contents: &Contents, progress: &Progress) -> Result<()> {
         let failed = Error::writing(self.replacement.destination());
         let mut file = self.replacement.file();
-        file.write_all(&csv_header(plan).map_err(&failed)?).map_err(&failed)?;
-        let (lines, per_chunk) = (plan.saves.len() * plan.rows() as usize, CHUNK.div_ceil(plan.quantities()));
+        file.write_all(&csv_header(contents).map_err(&failed)?).map_err(&failed)?;
+        let lines = contents.times * contents.rows() as usize;
+        let per_chunk = CHUNK.div_ceil(contents.quantities());
         let per_round = per_chunk * 4 * rayon::current_num_threads();
         let mut texts: Vec<Vec<u8>> = Vec::new();
         // Each round is written while the next is formatted, so the last one has no lines of its own.
@@ -180,59 +178,89 @@ impl ResultFile {
             let chunks = (first..end)
                 .into_par_iter()
                 .step_by(per_chunk)
-                .map(|line| self.csv_lines(plan, line..end.min(line + per_chunk)));
+                .map(|line| self.csv_lines::<T>(contents, line..end.min(line + per_chunk)));
             let (written, next) = rayon::join(
                 || texts.iter().try_for_each(|text| file.write_all(text)),
                 || chunks.collect::<Result<Vec<_>>>(),
             );
             written.map_err(&failed)?;
             texts = next?;
-            plan.progress().advance(((end - first) * plan.quantities()) as u64)?;
+            progress.advance(((end - first) * contents.quantities()) as u64)?;
         }
         Ok(())
     }
 
     /// Numbers need no quoting. Each has the fewest digits that read back as the same float.
-    fn csv_lines<T: Real>(&self, plan: &Plan<T>, lines: Range<usize>) -> Result<Vec<u8>> {
-        let parts = self
-            .spools
-            .iter()
-            .zip(plan.shapes())
-            .map(|(spool, [_, _, width])| Ok((spool.read::<T>(lines.start * width..lines.end * width)?, width)));
-        let parts: Vec<(Vec<T>, usize)> = parts.collect::<Result<_>>()?;
-        let (mut text, mut time) = (Vec::with_capacity(lines.len() * 24 * (plan.quantities() + 1)), Vec::new());
-        let (mut floats, mut integers) = (zmij::Buffer::new(), itoa::Buffer::new());
-        let cell = |text: &mut Vec<u8>, number: &str| {
-            text.push(b',');
-            text.extend_from_slice(number.as_bytes());
-        };
-        let (mut save, mut row) = (lines.start / plan.rows() as usize, lines.start as u64 % plan.rows());
+    fn csv_lines<T: Real>(&self, contents: &Contents, lines: Range<usize>) -> Result<Vec<u8>> {
+        let widths = contents.shapes().map(|[_, _, width]| width);
+        let mut arrays = Vec::new();
+        for (spool, width) in self.spools.iter().zip(widths) {
+            arrays.push(spool.read::<T>(lines.start * width..lines.end * width)?);
+        }
+        let mut text = Vec::with_capacity(lines.len() * 24 * (contents.quantities() + 1));
+        let mut time = Vec::new();
+        let mut floats = zmij::Buffer::new();
+        let mut integers = itoa::Buffer::new();
+        let rows = contents.rows();
+        let mut save = lines.start / rows as usize;
+        let mut row = lines.start as u64 % rows;
         for offset in 0..lines.len() {
             if row == 0 || offset == 0 {
                 time.clear();
-                time.extend_from_slice(floats.format(plan.saves.time(save, &plan.grid)).as_bytes());
+                time.extend_from_slice(floats.format((contents.time)(save)).as_bytes());
             }
             text.extend_from_slice(&time);
-            cell(&mut text, integers.format(if plan.groups == 1 { row } else { row % plan.paths }));
-            plan.varied.iter().for_each(|varied| cell(&mut text, floats.format(varied.at(row))));
-            for (values, width) in &parts {
-                for value in values[offset * width..][..*width].iter().map(|value| value.widen()) {
-                    cell(
-                        &mut text,
-                        if T::PRECISION == Precision::F32 { floats.format(value as f32) } else { floats.format(value) },
-                    );
+            push_cell(&mut text, integers.format(if contents.groups == 1 { row } else { row % contents.paths }));
+            for parameter in &contents.parameters {
+                push_cell(&mut text, floats.format((parameter.value)(row)));
+            }
+            for (values, width) in arrays.iter().zip(widths) {
+                for value in &values[offset * width..][..width] {
+                    let number = match T::PRECISION {
+                        Precision::F32 => floats.format(value.widen() as f32),
+                        Precision::F64 => floats.format(value.widen()),
+                    };
+                    push_cell(&mut text, number);
                 }
             }
             text.push(b'\n');
-            (save, row) = if row + 1 == plan.rows() { (save + 1, 0) } else { (save, row + 1) };
+            row += 1;
+            if row == rows {
+                row = 0;
+                save += 1;
+            }
         }
         Ok(text)
     }
 }
 
-fn csv_header<T: Real>(plan: &Plan<T>) -> io::Result<Vec<u8>> {
-    let varied = plan.varied.iter().map(|varied| varied.name.as_str());
-    let names: Vec<&str> = varied.chain(plan.model.state_names()).chain(plan.model.observable_names()).collect();
+/// The entries of a `.npz` that say what its two large arrays hold.
+fn write_description(zip: &mut zip::ZipWriter<impl Write + Seek>, contents: &Contents) -> io::Result<()> {
+    npy::start_entry(zip, "format_version")?;
+    npy::write_integer(zip, NPZ_FORMAT_VERSION)?;
+    npy::start_entry(zip, "times")?;
+    npy::write_floats(zip, contents.times, (0..contents.times).map(&contents.time))?;
+    npy::start_entry(zip, "state_names")?;
+    npy::write_names(zip, &contents.state_names)?;
+    npy::start_entry(zip, "observable_names")?;
+    npy::write_names(zip, &contents.observable_names)?;
+    for parameter in &contents.parameters {
+        npy::start_entry(zip, &format!("param_{}", parameter.name))?;
+        npy::write_floats(zip, contents.rows() as usize, (0..contents.rows()).map(&parameter.value))?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn push_cell(text: &mut Vec<u8>, number: &str) {
+    text.push(b',');
+    text.extend_from_slice(number.as_bytes());
+}
+
+fn csv_header(contents: &Contents) -> io::Result<Vec<u8>> {
+    let mut names: Vec<&str> = contents.parameters.iter().map(|parameter| parameter.name).collect();
+    names.extend(&contents.state_names);
+    names.extend(&contents.observable_names);
     let path = if names.contains(&"path") { "path number" } else { "path" };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["t", path].into_iter().chain(names))?;

@@ -1,10 +1,13 @@
 //! Files as people save them, and files as we write them.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use itoflow::files::StartFile;
+use itoflow::files::{Replacement, StartFile};
 use itoflow::ndarray::{Array2, array};
-use itoflow::{Grid, Model, Result, Save};
+use itoflow::{DataSet, Grid, Model, Result, Sampler, Save};
 use npyz::WriterBuilder;
 
 fn start_from(model: &str, name: &str, contents: &[u8]) -> Result<Array2<f64>> {
@@ -78,6 +81,72 @@ fn a_damaged_or_ambiguous_table_is_refused_with_the_place() {
 }
 
 #[test]
+fn a_column_of_text_is_passed_over() {
+    let variants = [
+        "name,x,v\nalice,1.5,-2\nbob,3,0.25\n",
+        "v,Name,x\n-2,\"Lee, A. \"\"Al\"\"\",1.5\n0.25,42,3\n",
+        "Cold starts\nx;v;note\n1,5;-2;\n3;0,25;\"approx.\nonly\"\n",
+        "x,v,note,\n1.5,-2,,\n3,0.25,NA yet,\n",
+        "x,v,note\n1.5,-2,\n3,0.25,\n",
+        "when,x,who,v\n2024-01-31,1.5,a,-2\n01.02.2024,3,b,0.25\n",
+        "id,x,v\n1a,1.5,-2\n7,3,0.25\n",
+        ",v,x\nfirst,-2,1.5\nsecond,0.25,3\n",
+        "name,v,x\n\"two\nlines\",-2,1.5\nb,0.25,3\n",
+        "name,position,speed\na,1.5,-2\nb,3,0.25\n",
+        "alice,1.5,-2\n# bob left\ncarol,3,0.25\n",
+        "1.5\t-2\tfirst try\n3\t0.25\tsecond try\n",
+        "name  v     x\nalice -2    1.5\nbob   0.25  3\n",
+        "\"v\" \"x\"\n\"a\" -2 1.5\n\"b\" 0.25 3\n",
+    ];
+    for text in variants {
+        let start = start_from(TWO, "start.csv", text.as_bytes()).expect(text);
+        assert_eq!(start, array![[1.5, -2.0], [3.0, 0.25]], "{text}");
+    }
+}
+
+#[test]
+fn text_never_hides_a_damaged_number_or_shifts_a_column() {
+    // With starts of its own, this model would run on if a column were lost.
+    let model = "k = 1; x' = k; v' = 0; start x = 0; start v = 0";
+    let refused = [
+        ("name,x,v\na,1,high\nb,3,low\n", "line 2, column 3 holds `high`"),
+        ("name,x,v\na,1,2\nb,oops,4\n", "line 3, column 2 holds `oops`"),
+        ("name,x,v\na,1,2\nb,,\n", "line 3"),
+        ("name,x,v\na,1,\nb,3,\n", "line 2, column 3 is empty"),
+        ("k,x\n1,\n2,\n", "line 2, column 2 is empty"),
+        ("name,x,v\na,1,2\nb,3,4\nTotal,4,6\n", "sum up the others"),
+        ("v,x\nm/s,m\n1,2\n", "such as units"),
+        ("x,k\n1,fast\n", "`fast`"),
+        ("x,speed\n1,2 m/s\n3,4 m/s\n", "`2 m/s`"),
+        ("name,x,vv\na,1,2\n", "did you mean `v`"),
+        ("a,1,2\nb,3,oops\n", "`oops`"),
+        ("1,a\n2,b\n", "`a`"),
+        ("v,2\nx,1\n", "names the states down a column"),
+        ("name,2020,2021\na,1,2\n", "header of numbers"),
+        ("name,x,v\n#1,1,2\nb,3,4\n", "comment or a row"),
+        ("v x name\n1 2 Ann Lee\n3 4 Bob Ray\n", "3 names for 4 columns"),
+        ("name,x,v\na,1,5,2\n", "3 names for 4 columns"),
+    ];
+    for (text, cause) in refused {
+        let error = start_from(model, "start.csv", text.as_bytes()).expect_err(text);
+        assert!(error.is_bad_input() && error.to_string().contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn samples_and_grids_may_have_a_column_of_text_too() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "species,length\nsetosa,0.5\nvirginica,2\n").unwrap();
+    let data = DataSet::read(&file).unwrap();
+    assert_eq!(data.names(), ["length"]);
+    assert_eq!(data.rows(), array![[0.5], [2.0]]);
+    assert_eq!(Grid::read(&file).unwrap().time(1), 2.0);
+
+    std::fs::write(&file, "0,oops,2\n").unwrap();
+    assert!(Grid::read(&file).unwrap_err().to_string().contains("`oops`"));
+}
+
+#[test]
 fn a_table_of_several_megabytes_is_read_whole_or_refused_at_its_line() {
     let values = itoflow::Stream(300).normals(0, 0..80_000, 2).unwrap();
     let table = |separator: &str, end: &str| -> Vec<String> {
@@ -127,16 +196,35 @@ fn npy_of_any_number_type_and_order_is_read() {
 }
 
 #[test]
+fn float16_is_read_exactly() {
+    // The header of 16-bit integers has the same length.
+    let halves = |order: &str, bits: &[u16]| {
+        let mut bytes = npy(&format!("{order}u2"), npyz::Order::C, &[bits.len() as u64], bits);
+        let kind = bytes.windows(2).position(|code| code == b"u2").unwrap();
+        bytes[kind] = b'f';
+        start_from("x' = 0", "start.npy", &bytes)
+    };
+    for order in ["<", ">"] {
+        let start = halves(order, &[0x3c00, 0xc000, 0x3555, 0x7bff, 0x0400, 0x0001, 0]).unwrap();
+        assert_eq!(start.column(0), array![1.0, -2.0, 0.333251953125, 65504.0, 2f64.powi(-14), 2f64.powi(-24), 0.0]);
+    }
+    assert!(halves("<", &[0, 0xfc00]).unwrap_err().to_string().contains("[1, 0] is -inf"));
+    assert!(halves("<", &[0x7e00]).unwrap_err().to_string().contains("is NaN"));
+}
+
+#[test]
 fn a_grid_file_is_one_row_or_one_column() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for text in ["0\n0.5\n2.0\n", "t\n0\n0.5\n2", "0, 0.5, 2\n", "0 0.5 2"] {
         std::fs::write(&file, text).unwrap();
         let grid = Grid::read(&file).unwrap();
-        assert_eq!((grid.steps(), grid.time(1)), (2, 0.5));
+        assert_eq!(grid.steps(), 2);
+        assert_eq!(grid.time(1), 0.5);
     }
 }
 
-fn read_npy(source: impl std::io::Read) -> (Vec<u64>, Vec<f64>) {
+/// The shape and the values.
+fn read_npy(source: impl Read) -> (Vec<u64>, Vec<f64>) {
     let file = npyz::NpyFile::new(source).unwrap();
     (file.shape().to_vec(), file.into_vec().unwrap())
 }
@@ -144,7 +232,7 @@ fn read_npy(source: impl std::io::Read) -> (Vec<u64>, Vec<f64>) {
 #[test]
 fn each_output_format_holds_exactly_the_solution() {
     let folder = tempfile::tempdir().unwrap();
-    let open = |name: &str| std::fs::File::open(folder.path().join(name)).unwrap();
+    let open = |name: &str| File::open(folder.path().join(name)).unwrap();
     for (paths, steps) in [(1, 50_000), (1500, 20)] {
         let model = Model::parse("σ = 1; dx = σ*dW; dy = x*dt; start x = 0; start y = 1; observe e = exp(x)").unwrap();
         let run = model.simulate().to(1.0).steps(steps).paths(paths).sweep("σ", [0.5, 2.0]).save(Save::All);
@@ -157,11 +245,10 @@ fn each_output_format_holds_exactly_the_solution() {
 
         let mut archive = zip::ZipArchive::new(open("out.npz")).unwrap();
         let mut entry = |name: &str| read_npy(std::io::BufReader::new(archive.by_name(name).unwrap()));
-        assert!(entry("states.npy") == states && entry("times.npy").1 == solution.times);
-        assert!(
-            entry("observables.npy").1.iter().eq(&solution.observables)
-                && entry("param_σ.npy").1[paths as usize] == 2.0
-        );
+        assert!(entry("states.npy") == states);
+        assert!(entry("times.npy").1 == solution.times);
+        assert!(entry("observables.npy").1.iter().eq(&solution.observables));
+        assert_eq!(entry("param_σ.npy").1[paths as usize], 2.0);
 
         let mut reader = csv::Reader::from_reader(open("out.csv"));
         assert_eq!(reader.headers().unwrap(), vec!["t", "path", "σ", "x", "y", "e"]);
@@ -187,5 +274,73 @@ fn a_refused_run_leaves_the_old_file_and_nothing_else() {
     assert!(run.clone().paths(1 << 48).write(&path).unwrap_err().to_string().contains("GB free"));
     assert!(run.write(folder.path().join("out.txt")).unwrap_err().to_string().contains(".npy, .npz or .csv"));
     assert!(run.write(Path::new("no/such/folder.csv")).unwrap_err().to_string().contains("folder exists"));
-    assert_eq!((std::fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count()), (b"old".to_vec(), 1));
+    assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+/// The name and the bytes of each array of a `.npz`.
+fn entries(path: &Path) -> Vec<(String, Vec<u8>)> {
+    let mut archive = zip::ZipArchive::new(File::open(path).unwrap()).unwrap();
+    let mut entries = Vec::new();
+    for k in 0..archive.len() {
+        let mut entry = archive.by_index(k).unwrap();
+        let mut bytes = Vec::new();
+        entry.read_to_end(&mut bytes).unwrap();
+        entries.push((String::from_utf8_lossy(entry.name_raw()).into(), bytes));
+    }
+    entries
+}
+
+/// Only NumPy reads these files, so what has to hold is that programs written for the stored one can read a new one.
+#[test]
+fn a_result_has_the_very_arrays_of_a_stored_version_1_file() {
+    let stored = entries(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/version-1.npz")));
+    assert_eq!(stored.len(), 7);
+    let model = Model::parse("σ = 1; dx = σ*dW; y' = x; start x = 0; start y = 1; observe e = x + y").unwrap();
+    let run = model.simulate().to(1.0).steps(4).paths(2).sweep("σ", [0.5, 2.0]).save(Save::At(vec![0.5, 1.0]));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("new.npz");
+    run.write(&path).unwrap();
+    assert_eq!(entries(&path), stored);
+}
+
+#[cfg(unix)]
+#[test]
+fn writing_through_links_keeps_them_even_if_their_target_is_missing() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let place = |name: &str| folder.path().join(name);
+    std::fs::create_dir(place("scratch")).unwrap();
+    symlink("scratch/next", place("out")).unwrap();
+    symlink("target", place("scratch/next")).unwrap();
+    for contents in ["made", "replaced"] {
+        Replacement::new(&place("out")).unwrap().commit_with(contents.as_bytes()).unwrap();
+        assert!(place("out").is_symlink() && place("scratch/next").is_symlink());
+        assert_eq!(std::fs::read_to_string(place("scratch/target")).unwrap(), contents);
+    }
+    for (name, target) in [("lost", "unmounted/file"), ("circle", "circle")] {
+        symlink(target, place(name)).unwrap();
+        let error = Replacement::new(&place(name)).err().unwrap();
+        assert!(error.is_bad_input() && error.to_string().contains(&format!("a link to {target}")), "{error}");
+        assert!(place(name).is_symlink());
+    }
+}
+
+#[test]
+fn another_machines_partial_file_is_cleared_only_when_long_idle() {
+    let folder = tempfile::tempdir().unwrap();
+    let leave = |name: &str, days: u64| {
+        let path = folder.path().join(name);
+        File::create(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+        path
+    };
+    let recent = leave(".itoflow-elsewhere-a.partial", 6);
+    let idle = leave(".itoflow-elsewhere-b.partial", 8);
+    let locked = leave(".itoflow-elsewhere-c.partial", 8);
+    let not_ours = leave(".download.partial", 8);
+    let holder = File::open(&locked).unwrap();
+    holder.lock().unwrap();
+    Replacement::new(&folder.path().join("out.npy")).unwrap();
+    assert!(!idle.exists());
+    assert!(recent.exists() && locked.exists() && not_ours.exists());
 }
