@@ -19,6 +19,7 @@ pub struct DataSet {
 }
 
 impl DataSet {
+    /// Refuses an empty array and values that are not finite.
     pub fn new(rows: Array2<f64>) -> Result<Self> {
         require!(!rows.is_empty(), "the data set is empty", "give one row for each sample");
         if let Some(((row, column), value)) = first_not_finite(rows.view()) {
@@ -28,13 +29,14 @@ impl DataSet {
         Ok(Self { names: coordinate_names(rows.ncols()), rows })
     }
 
-    /// Reads CSV or `.npy`. Columns that only number the rows are left out.
+    /// Reads CSV or `.npy`. Columns that only number the rows, and columns of text, are left out.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let Table { names, values, .. } = Table::read_samples(path)?;
         let data = Self::new(values)?;
         Ok(Self { names: names.unwrap_or(data.names), ..data })
     }
 
+    /// One for each sample.
     pub fn rows(&self) -> ArrayView2<'_, f64> {
         self.rows.view()
     }
@@ -69,8 +71,11 @@ impl Sampler for Checkerboard {
     fn sample(&self, seed: u64, draws: Range<u64>) -> Result<Array2<f64>> {
         let mut points = Stream::SAMPLE_UNIFORMS.uniforms(seed, draws, 2)?;
         for mut point in points.rows_mut() {
-            let (across, up) = (4.0 * point[0], 2.0 * point[1]);
-            (point[0], point[1]) = (2.0 * across - 4.0, 2.0 * (up + up.floor() + across.floor() % 2.0) - 4.0);
+            // One of four columns, and one of its two dark squares.
+            let across = 4.0 * point[0];
+            let up = 2.0 * point[1];
+            point[0] = 2.0 * across - 4.0;
+            point[1] = 2.0 * (up + up.floor() + across.floor() % 2.0) - 4.0;
         }
         Ok(points)
     }
@@ -88,7 +93,8 @@ impl Sampler for Moons {
     fn sample(&self, seed: u64, draws: Range<u64>) -> Result<Array2<f64>> {
         let mut points = 0.1 * Stream::SAMPLE_NORMALS.normals(seed, draws.clone(), 2)?;
         for (mut point, u) in points.rows_mut().into_iter().zip(Stream::SAMPLE_UNIFORMS.uniforms(seed, draws, 1)?) {
-            let ((sin, cos), lower) = (libm::sincos(2.0 * PI * u), f64::from(u > 0.5));
+            let (sin, cos) = libm::sincos(2.0 * PI * u);
+            let lower = f64::from(u > 0.5);
             point[0] += cos + lower;
             point[1] += sin + 0.5 * lower;
         }

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
-use super::{Density, Gaussian, Posterior, Sampler, check_points, coordinate_names};
+use super::{Density, Expressed, Gaussian, Posterior, Sampler, check_points, coordinate_names};
 use crate::require;
-use crate::{Builder, Expr, Result, Stream};
+use crate::{Builder, Result, Stream};
 
+/// A weighted sum of Gaussians. Its density, score, samples and moments are all exact.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixture {
     pub(super) weights: Vec<f64>,
@@ -23,7 +24,7 @@ impl Mixture {
     pub fn new(components: impl IntoIterator<Item = (f64, Gaussian)>) -> Result<Self> {
         let (weights, components): (Vec<f64>, Vec<Gaussian>) = components.into_iter().unzip();
         require!(!components.is_empty(), "the mixture has no components", "give at least one");
-        let (dimension, total) = (components[0].mean.len(), weights.iter().sum::<f64>());
+        let dimension = components[0].mean.len();
         for (number, (&weight, component)) in (1..).zip(weights.iter().zip(&components)) {
             let size = component.mean.len();
             require!(
@@ -37,6 +38,7 @@ impl Mixture {
                 "give all the same dimension"
             );
         }
+        let total: f64 = weights.iter().sum();
         require!(total.is_finite(), "the weights are too large to add up", "give weights that sum to 1");
         Ok(Self { weights: weights.iter().map(|weight| weight / total).collect(), components })
     }
@@ -84,14 +86,17 @@ impl Mixture {
         Self::new(self.weights.iter().zip(&self.components).map(component).collect::<Result<Vec<_>>>()?)
     }
 
+    /// They sum to 1.
     pub fn weights(&self) -> &[f64] {
         &self.weights
     }
 
+    /// In the same order as [`Self::weights`].
     pub fn components(&self) -> &[Gaussian] {
         &self.components
     }
 
+    /// The weighted sum of something about each component.
     fn average<D: ndarray::Dimension>(
         &self,
         of: impl Fn(&Gaussian) -> ndarray::Array<f64, D>,
@@ -101,6 +106,7 @@ impl Mixture {
         terms.fold(first, |sum, term| sum + term)
     }
 
+    /// Of the whole mixture.
     pub fn mean(&self) -> Array1<f64> {
         self.average(|component| component.mean.clone())
     }
@@ -111,6 +117,7 @@ impl Mixture {
         self.average(|component| component.coordinate_variances() + (&component.mean - &mean).mapv(|gap| gap * gap))
     }
 
+    /// Of the whole mixture: that within the components and that between their means.
     pub fn covariance(&self) -> Array2<f64> {
         let mean = self.mean();
         self.average(|component| {
@@ -140,7 +147,7 @@ impl Density for Mixture {
         self.expect(x, &Posterior::score(|value| value))
     }
 
-    fn express<'a>(&self, model: &'a Builder) -> Result<(Vec<Expr<'a>>, Option<Vec<Expr<'a>>>)> {
+    fn express<'a>(&self, model: &'a Builder) -> Result<Expressed<'a>> {
         let x: Vec<_> = self.names().iter().map(|name| model.state(name)).collect();
         let score = self.expect_symbolically(&x, &Posterior::score(|value| model.constant(value)));
         Ok((x, score))
@@ -159,8 +166,10 @@ impl Sampler for Mixture {
     fn sample(&self, seed: u64, draws: Range<u64>) -> Result<Array2<f64>> {
         let mut points = Stream::SAMPLE_NORMALS.normals(seed, draws.clone(), self.dimension())?;
         let choices = Stream::SAMPLE_UNIFORMS.uniforms(seed, draws, 1)?;
-        let running_sum = |sum: &mut f64, weight: &f64| Some(std::mem::replace(sum, *sum + weight) + weight);
-        let ends: Vec<f64> = self.weights.iter().scan(0.0, running_sum).collect();
+        let mut ends = self.weights.clone();
+        for k in 1..ends.len() {
+            ends[k] += ends[k - 1];
+        }
         for (mut point, &choice) in points.rows_mut().into_iter().zip(&choices) {
             let component = &self.components[ends.partition_point(|&end| end < choice).min(ends.len() - 1)];
             point.zip_mut_with(&component.variances, |z, variance| *z *= variance.sqrt());

@@ -6,6 +6,7 @@ mod data;
 mod gaussian;
 mod mixture;
 mod posterior;
+mod symbolic;
 mod target;
 mod typed;
 
@@ -23,18 +24,22 @@ pub use self::typed::LogDensity;
 use crate::require;
 use crate::{Builder, Expr, Result};
 
-/// Each array has one row for each point.
+/// The variables of a density as states of a model, and the score at them if it can be compiled.
+type Expressed<'a> = (Vec<Expr<'a>>, Option<Vec<Expr<'a>>>);
+
+/// A law known by its density. Each array has one row for each point.
 pub trait Density: Send + Sync {
+    /// How many coordinates a point has.
     fn dimension(&self) -> usize;
 
-    /// It may lack its normalising constant.
+    /// The logarithm of the density, which may lack its normalising constant.
     fn log_density(&self, x: ArrayView2<f64>) -> Result<Array1<f64>>;
 
     /// The gradient of the log density.
     fn score(&self, x: ArrayView2<f64>) -> Result<Array2<f64>>;
 
     /// Declares the variables as states of a model. Returns them, and the score if it can be compiled.
-    fn express<'a>(&self, model: &'a Builder) -> Result<(Vec<Expr<'a>>, Option<Vec<Expr<'a>>>)> {
+    fn express<'a>(&self, model: &'a Builder) -> Result<Expressed<'a>> {
         Ok((coordinate_names(self.dimension()).iter().map(|name| model.state(name)).collect(), None))
     }
 
@@ -43,11 +48,13 @@ pub trait Density: Send + Sync {
         None
     }
 
+    /// The density itself if it is a mixture, whose modes and moments are known exactly.
     fn as_mixture(&self) -> Option<&Mixture> {
         None
     }
 }
 
+/// A law that can be drawn from exactly.
 pub trait Sampler: Send + Sync {
     /// The name of each coordinate.
     fn names(&self) -> Vec<String>;

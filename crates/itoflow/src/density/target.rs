@@ -9,10 +9,14 @@ use super::{Checkerboard, DataSet, Density, LogDensity, Mixture, Moons, Sampler}
 use crate::files::{extension, read_text};
 use crate::{Error, MAX_TEXT_BYTES, Result};
 
+/// What Langevin dynamics or a flow aims at.
 #[derive(Clone)]
 pub enum Target {
+    /// It has both a density and exact samples.
     Mixture(Mixture),
+    /// It has only a density.
     LogDensity(LogDensity),
+    /// A finite set of samples.
     Data(DataSet),
     /// Fresh samples without end, and no density.
     Source(Arc<dyn Sampler>),
@@ -24,7 +28,8 @@ const TABLES: [&str; 6] = ["csv", "tsv", "npy", "npz", "xlsx", "xls"];
 impl Target {
     /// A built-in name, a mixture file (`.json`), a table of samples, or a log density as text or in a `.sde` file.
     pub fn resolve(text: &str) -> Result<Self> {
-        let (name, path) = (text.trim().to_lowercase().replace('_', "-"), Path::new(text));
+        let name = text.trim().to_lowercase().replace('_', "-");
+        let path = Path::new(text);
         if let Some(mixture) = Mixture::named(&name) {
             return Ok(Self::Mixture(mixture));
         }
@@ -47,6 +52,7 @@ impl Target {
         }
     }
 
+    /// Its density, or an error that says what to give instead.
     pub fn density(&self) -> Result<Arc<dyn Density>> {
         match self {
             Self::Mixture(mixture) => Ok(Arc::new(mixture.clone())),
@@ -58,6 +64,7 @@ impl Target {
         }
     }
 
+    /// Its exact samples, or an error that says how to get some.
     pub fn sampler(&self) -> Result<&dyn Sampler> {
         match self {
             Self::Mixture(mixture) => Ok(mixture),
@@ -70,6 +77,7 @@ impl Target {
         }
     }
 
+    /// The mixture, if it is one.
     pub fn mixture(&self) -> Option<&Mixture> {
         if let Self::Mixture(mixture) = self { Some(mixture) } else { None }
     }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
-use super::{Density, check_points};
+use super::{Density, Expressed, check_points};
 use crate::{Builder, Expr, Model, Result, Save};
 
+/// Declares the variables as states, and returns them and the log density.
 type Writer = dyn for<'a> Fn(&'a Builder) -> Result<(Vec<Expr<'a>>, Expr<'a>)> + Send + Sync;
 
+/// A density given by a formula for its logarithm, which need not be normalised.
+///
 /// ```
 /// use itoflow::{Density, LogDensity, ndarray::array};
 ///
@@ -45,14 +48,18 @@ impl LogDensity {
         Ok(Self { write: Arc::new(write), probe: model.finish()?.into(), settings: Vec::new() })
     }
 
+    /// The variables, in the order of a point's coordinates.
     pub fn names(&self) -> Vec<&str> {
         self.probe.state_names()
     }
 
+    /// The probe's observables at these points.
     fn observe(&self, x: ArrayView2<f64>) -> Result<Array2<f64>> {
         check_points(x, self.dimension())?;
-        let run = self.probe.simulate().start(x).to(1.0).steps(1).save(Save::At(vec![0.0]));
-        let run = self.settings.iter().fold(run, |run, (name, value)| run.set(name, *value));
+        let mut run = self.probe.simulate().start(x).to(1.0).steps(1).save(Save::At(vec![0.0]));
+        for (name, value) in &self.settings {
+            run = run.set(name, *value);
+        }
         Ok(run.solve()?.observables.index_axis_move(Axis(0), 0))
     }
 }
@@ -70,7 +77,7 @@ impl Density for LogDensity {
         Ok(self.observe(x)?.slice(s![.., -1 - x.ncols() as isize..-1]).to_owned())
     }
 
-    fn express<'a>(&self, model: &'a Builder) -> Result<(Vec<Expr<'a>>, Option<Vec<Expr<'a>>>)> {
+    fn express<'a>(&self, model: &'a Builder) -> Result<Expressed<'a>> {
         let (x, log_density) = (self.write)(model)?;
         let score = x.iter().map(|&x| log_density.grad(x)).collect();
         Ok((x, Some(score)))
@@ -78,7 +85,7 @@ impl Density for LogDensity {
 
     fn with_parameters(&self, values: &[(String, f64)]) -> Option<Box<dyn Density>> {
         let known = self.probe.parameter_names();
-        let settings = values.iter().filter(|setting| known.contains(&setting.0.as_str())).cloned().collect();
+        let settings = values.iter().filter(|(name, _)| known.contains(&name.as_str())).cloned().collect();
         Some(Box::new(Self { settings, ..self.clone() }))
     }
 }

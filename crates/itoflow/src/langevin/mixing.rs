@@ -1,9 +1,8 @@
 //! Whether Langevin paths have reached their target, judged from where they were halfway and at the end.
 
-use ndarray::{Array1, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array1, ArrayView1, ArrayView2, ArrayView3, Axis, s};
 use rayon::prelude::*;
 
-use super::Langevin;
 use crate::{Error, Mixture, Report, Result, Summary, readable};
 
 pub(super) const GLIMPSE: &str = "mixing";
@@ -14,6 +13,7 @@ const REAL: f64 = 5.0;
 /// A correlation over half the run that leaves about 1% over the whole of it.
 const FORGOTTEN: f64 = 0.1;
 
+/// The verdict on whether the paths of one group have reached the target.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Mixing {
@@ -23,7 +23,7 @@ pub struct Mixing {
     pub paths: usize,
     /// Empty unless the target is a mixture.
     pub modes: Vec<ModeShare>,
-    /// The largest correlation of a coordinate between halfway and the end.
+    /// The largest correlation of a coordinate between halfway and the end, or NaN if the paths are too few to tell.
     pub memory: f64,
     /// Why the chain cannot be said to have mixed.
     pub reasons: Vec<String>,
@@ -31,9 +31,12 @@ pub struct Mixing {
     pub bias: Option<String>,
 }
 
+/// How many of the paths ended in one component of a mixture.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct ModeShare {
+    /// Where the mode is.
     pub mean: Vec<f64>,
+    /// The share that it should have.
     pub weight: f64,
     /// The mean chance that a path belongs to this mode. For exact samples it equals the weight even if modes overlap.
     pub share: f64,
@@ -41,66 +44,71 @@ pub struct ModeShare {
     pub stderr: f64,
 }
 
-impl Langevin {
-    /// One verdict for each group of a report from [`Self::simulate`].
-    pub fn mixing(&self, report: &Report) -> Result<Vec<Mixing>> {
-        let missing =
-            || Error::input("this report is not of a Langevin run", "start the run with `Langevin::simulate`");
-        let glimpse = report.glimpse(GLIMPSE).ok_or_else(missing)?;
-        let last = glimpse.times.len() - 1;
-        let halfway = glimpse.nearest(glimpse.times[0].midpoint(glimpse.times[last])).min(last - 1);
-        let judge = |values: ndarray::ArrayView3<f64>| {
-            let (halfway, end) = (values.index_axis(Axis(0), halfway), values.index_axis(Axis(0), last));
-            if report.failed == 0 {
-                return self.judge(&report.names, halfway, end);
-            }
-            let finite: Vec<usize> = (0..end.nrows()).filter(|&k| end.row(k).iter().all(|x| x.is_finite())).collect();
-            self.judge(&report.names, halfway.select(Axis(0), &finite).view(), end.select(Axis(0), &finite).view())
-        };
-        (0..glimpse.groups.len()).map(|group| judge(glimpse.values.index_axis(Axis(0), group))).collect()
+/// `mixture` is the target, if that is one.
+pub(super) fn of_each_group(report: &Report, mixture: Option<&Mixture>) -> Result<Vec<Mixing>> {
+    let missing = || Error::input("this report is not of a Langevin run", "start the run with `Langevin::simulate`");
+    let glimpse = report.glimpse(GLIMPSE).ok_or_else(missing)?;
+    let last = glimpse.times.len() - 1;
+    let middle = glimpse.nearest(glimpse.times[0].midpoint(glimpse.times[last])).min(last - 1);
+    let judge_group = |values: ArrayView3<f64>| {
+        let halfway = values.index_axis(Axis(0), middle);
+        let end = values.index_axis(Axis(0), last);
+        if report.failed == 0 {
+            return judge(&report.names, mixture, halfway, end);
+        }
+        let finite: Vec<usize> = (0..end.nrows()).filter(|&k| end.row(k).iter().all(|x| x.is_finite())).collect();
+        judge(&report.names, mixture, halfway.select(Axis(0), &finite).view(), end.select(Axis(0), &finite).view())
+    };
+    (0..glimpse.groups.len()).map(|group| judge_group(glimpse.values.index_axis(Axis(0), group))).collect()
+}
+
+fn judge(
+    names: &[String],
+    mixture: Option<&Mixture>,
+    halfway: ArrayView2<f64>,
+    end: ArrayView2<f64>,
+) -> Result<Mixing> {
+    let paths = end.nrows();
+    let modes = mixture.map_or(Ok(Vec::new()), |mixture| shares(mixture, end))?;
+    if paths < FEWEST_PATHS {
+        let reasons = vec![format!("{paths} finite paths are too few to tell; run at least {FEWEST_PATHS}")];
+        return Ok(Mixing { mixed: false, paths, modes, memory: f64::NAN, reasons, bias: None });
+    }
+    let noise = REAL / (paths as f64).sqrt();
+    let mut reasons: Vec<String> = wrong_share(&modes, paths).into_iter().collect();
+
+    let pairs = halfway.columns().into_iter().zip(end.columns());
+    let changes: Vec<Change> = pairs.map(|(before, after)| Change::between(before, after)).collect();
+    let worst = (0..changes.len()).max_by(|&a, &b| changes[a].correlation.total_cmp(&changes[b].correlation));
+    let worst = worst.unwrap_or(0);
+    let memory = changes[worst].correlation;
+    if memory > FORGOTTEN + noise {
+        reasons.push(format!("paths remember where they were halfway ({} has correlation {memory:.2})", names[worst]));
+    } else if let Some(k) = changes.iter().position(|change| change.is_moving(noise)) {
+        reasons.push(format!("the law of {} was still changing in the second half of the run", names[k]));
     }
 
-    fn judge(&self, names: &[String], halfway: ArrayView2<f64>, end: ArrayView2<f64>) -> Result<Mixing> {
-        let (paths, mixture) = (end.nrows(), self.density.as_mixture());
-        let modes = mixture.map_or(Ok(Vec::new()), |mixture| shares(mixture, end))?;
-        let mut mixing = Mixing { mixed: false, paths, modes, memory: f64::NAN, reasons: Vec::new(), bias: None };
-        if paths < FEWEST_PATHS {
-            mixing.reasons.push(format!("{paths} finite paths are too few to tell; run at least {FEWEST_PATHS}"));
-            return Ok(mixing);
-        }
-        let noise = REAL / (paths as f64).sqrt();
-        // The second term allows for the skew of a small count.
-        let excess = |mode: &ModeShare| (mode.share - mode.weight).abs() / (REAL * mode.stderr + 6.0 / paths as f64);
-        if let Some((k, mode)) = mixing.modes.iter().enumerate().max_by(|a, b| excess(a.1).total_cmp(&excess(b.1)))
-            && excess(mode) > 1.0
-        {
-            let [share, weight] = [mode.share, mode.weight].map(|value| readable(value, 3));
-            mixing.reasons.push(format!("mode {} holds a share of {share} and its weight is {weight}", k + 1));
-        }
+    let mixed = reasons.is_empty();
+    let bias = mixture.filter(|_| mixed).and_then(|mixture| wrong_variance(names, mixture, &changes, noise));
+    Ok(Mixing { mixed, paths, modes, memory, reasons, bias })
+}
 
-        let pairs = halfway.columns().into_iter().zip(end.columns());
-        let changes: Vec<Change> = pairs.map(|(before, after)| Change::between(before, after)).collect();
-        let worst = (0..changes.len()).max_by(|&a, &b| changes[a].correlation.total_cmp(&changes[b].correlation));
-        let worst = worst.unwrap_or(0);
-        mixing.memory = changes[worst].correlation;
-        if mixing.memory > FORGOTTEN + noise {
-            let (name, memory) = (&names[worst], mixing.memory);
-            mixing.reasons.push(format!("paths remember where they were halfway ({name} has correlation {memory:.2})"));
-        } else if let Some(k) = changes.iter().position(|change| change.is_moving(noise)) {
-            mixing.reasons.push(format!("the law of {} was still changing in the second half of the run", names[k]));
-        }
+/// Describes the mode whose share is furthest from its weight, if that is beyond chance.
+fn wrong_share(modes: &[ModeShare], paths: usize) -> Option<String> {
+    // The second term allows for the skew of a small count.
+    let excess = |mode: &ModeShare| (mode.share - mode.weight).abs() / (REAL * mode.stderr + 6.0 / paths as f64);
+    let (number, mode) = (1..).zip(modes).max_by(|(_, a), (_, b)| excess(a).total_cmp(&excess(b)))?;
+    let [share, weight] = [mode.share, mode.weight].map(|value| readable(value, 3));
+    (excess(mode) > 1.0).then(|| format!("mode {number} holds a share of {share} and its weight is {weight}"))
+}
 
-        mixing.mixed = mixing.reasons.is_empty();
-        if let Some(mixture) = mixture.filter(|_| mixing.mixed) {
-            let exact = mixture.variances();
-            let is_off = |k: &usize| (changes[*k].after.var / exact[*k] - 1.0).abs() > noise * changes[*k].var_noise();
-            mixing.bias = (0..changes.len()).find(is_off).map(|k| {
-                let [got, right] = [changes[k].after.var, exact[k]].map(|value| readable(value, 4));
-                format!("{} settled at a variance of {got} and the target's is {right}; take more steps", names[k])
-            });
-        }
-        Ok(mixing)
-    }
+/// Describes the first coordinate whose variance differs from the target's beyond chance.
+fn wrong_variance(names: &[String], mixture: &Mixture, changes: &[Change], noise: f64) -> Option<String> {
+    let exact = mixture.variances();
+    let is_off = |&k: &usize| (changes[k].after.var / exact[k] - 1.0).abs() > noise * changes[k].var_noise();
+    let k = (0..changes.len()).find(is_off)?;
+    let [got, right] = [changes[k].after.var, exact[k]].map(|value| readable(value, 4));
+    Some(format!("{} settled at a variance of {got} and the target's is {right}; take more steps", names[k]))
 }
 
 /// One coordinate, halfway and at the end.
@@ -138,11 +146,11 @@ fn shares(mixture: &Mixture, points: ArrayView2<f64>) -> Result<Vec<ModeShare>> 
         .step_by(CHUNK)
         .map(|first| Ok(mixture.membership(points.slice(s![first..paths.min(first + CHUNK), ..]))?.counts));
     let sums: Vec<Array1<f64>> = sums.collect::<Result<_>>()?;
-    let mode = |(k, (&weight, component)): (usize, (&f64, &crate::Gaussian))| ModeShare {
-        mean: component.mean.to_vec(),
+    let mode = |(k, &weight): (usize, &f64)| ModeShare {
+        mean: mixture.components()[k].mean.to_vec(),
         weight,
         share: sums.iter().map(|sum| sum[k]).sum::<f64>() / paths as f64,
         stderr: (weight * (1.0 - weight) / paths as f64).sqrt(),
     };
-    Ok(mixture.weights().iter().zip(mixture.components()).enumerate().map(mode).collect())
+    Ok(mixture.weights().iter().enumerate().map(mode).collect())
 }

@@ -9,8 +9,10 @@ use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2};
 
 pub use self::mixing::{Mixing, ModeShare};
 use crate::require;
-use crate::{Builder, Density, Field, FieldResult, GlimpseRequest, Model, Real, Result, Simulation};
+use crate::{Builder, Density, Field, FieldResult, GlimpseRequest, Model, Real, Report, Result, Simulation};
 
+/// The dynamics toward one density, ready to simulate.
+///
 /// ```
 /// use itoflow::{Langevin, LogDensity};
 ///
@@ -24,7 +26,8 @@ use crate::{Builder, Density, Field, FieldResult, GlimpseRequest, Model, Real, R
 pub struct Langevin {
     density: Arc<dyn Density>,
     sigma: f64,
-    start: (Array1<f64>, Array1<f64>),
+    start_means: Array1<f64>,
+    start_sds: Array1<f64>,
     model: Model,
     is_compiled: bool,
 }
@@ -39,8 +42,15 @@ impl Langevin {
     pub fn starting_from(density: Arc<dyn Density>, sigma: f64, mean: Option<f64>, sd: Option<f64>) -> Result<Self> {
         require!(sigma > 0.0 && sigma.is_finite(), "sigma is {sigma}", "give a positive noise strength");
         let each = |value: f64| Array1::from_elem(density.dimension(), value);
-        let (means, sds) = density.as_mixture().map_or((each(0.0), each(1.0)), |m| (m.mean(), m.variances().sqrt()));
-        let start = (mean.map_or(means, each), sd.map_or(sds, each));
+        let mixture = density.as_mixture();
+        let start_means = match (mean, mixture) {
+            (None, Some(mixture)) => mixture.mean(),
+            _ => each(mean.unwrap_or(0.0)),
+        };
+        let start_sds = match (sd, mixture) {
+            (None, Some(mixture)) => mixture.variances().sqrt(),
+            _ => each(sd.unwrap_or(1.0)),
+        };
 
         let m = Builder::new();
         let (states, score) = density.express(&m)?;
@@ -50,13 +60,14 @@ impl Langevin {
             let drift = score.as_ref().map_or(m.constant(0.0), |score| 0.5 * strength * strength * score[k]);
             m.sde(x, drift * m.dt() + strength * m.brownian(&format!("dW{}", k + 1)));
             if !m.has_start(x) {
-                m.start_normal(x, start.0[k], start.1[k]);
+                m.start_normal(x, start_means[k], start_sds[k]);
             }
         }
         let equations: Equations = m.finish()?;
-        Ok(Self { is_compiled: score.is_some(), model: equations.into(), density, sigma, start })
+        Ok(Self { is_compiled: score.is_some(), model: equations.into(), density, sigma, start_means, start_sds })
     }
 
+    /// The stationary law.
     pub fn density(&self) -> &Arc<dyn Density> {
         &self.density
     }
@@ -86,13 +97,20 @@ impl Langevin {
         if self.is_compiled { run } else { run.driven_by(self) }
     }
 
+    /// One verdict for each group of a report from [`Self::simulate`].
+    pub fn mixing(&self, report: &Report) -> Result<Vec<Mixing>> {
+        mixing::of_each_group(report, self.density.as_mixture())
+    }
+
     /// The exact mean and covariance after this long from the normal start, if the target is a mixture of one Gaussian.
     pub fn moments(&self, time: f64) -> Option<(Array1<f64>, Array2<f64>)> {
         let [target] = self.density.as_mixture()?.components() else { return None };
         let kept = target.variances.mapv(|variance| (-0.5 * self.sigma * self.sigma * time / variance).exp());
-        let (decay, (mean, sd)) = (target.with_eigenvalues(&kept), &self.start);
+        let decay = target.with_eigenvalues(&kept);
         let gained = target.with_eigenvalues(&(&target.variances * &(1.0 - &kept * &kept)));
-        Some((&target.mean + &decay.dot(&(mean - &target.mean)), (&decay * &(sd * sd)).dot(&decay) + gained))
+        let mean = &target.mean + &decay.dot(&(&self.start_means - &target.mean));
+        let covariance = (&decay * &(&self.start_sds * &self.start_sds)).dot(&decay) + gained;
+        Some((mean, covariance))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Densities and samplers against closed forms and against each other.
 
-use itoflow::ndarray::{Array2, Axis, array, s};
+use itoflow::ndarray::{Array2, ArrayView1, Axis, array, s};
 use itoflow::{
     Checkerboard, Density, Gaussian, Langevin, LogDensity, Mixture, Moons, Sampler, Stream, Summary, Target,
 };
@@ -37,35 +37,52 @@ fn a_full_covariance_mixture_equals_its_typed_formula() {
     }
 }
 
+/// A component with independent coordinates, written out plainly.
+struct Mode {
+    mean: [f64; 3],
+    sds: [f64; 3],
+}
+
+impl Mode {
+    /// In standard deviations.
+    fn squared_distance(&self, x: ArrayView1<f64>) -> f64 {
+        (0..3).map(|j| ((x[j] - self.mean[j]) / self.sds[j]).powi(2)).sum()
+    }
+
+    fn density(&self, x: ArrayView1<f64>) -> f64 {
+        (-0.5 * self.squared_distance(x)).exp() / (self.sds.iter().product::<f64>() * std::f64::consts::TAU.powf(1.5))
+    }
+}
+
 #[test]
 fn large_mixtures_equal_a_plain_sum_over_their_components() {
     let draws = Stream(300).normals(1, 0..300, 6).unwrap();
     // Round or diagonal, and near enough to expand their logits or not.
     for (is_round, reach) in [(true, 2.0), (false, 2.0), (true, 1e4), (false, 1e4)] {
-        let parts = draws.rows().into_iter().map(|row| {
-            let sds = [3, 4, 5].map(|j| (0.3 * row[if is_round { 3 } else { j }]).exp());
-            (row[5].exp(), [0, 1, 2].map(|j| 50.0 + reach * row[j]), sds)
-        });
-        let parts: Vec<_> = parts.collect();
-        let mixture =
-            Mixture::new(parts.iter().map(|(weight, mean, sds)| (*weight, Gaussian::diagonal(mean, sds).unwrap())))
-                .unwrap();
+        let mode = |row: ArrayView1<f64>| Mode {
+            mean: [0, 1, 2].map(|j| 50.0 + reach * row[j]),
+            sds: [3, 4, 5].map(|j| (0.3 * row[if is_round { 3 } else { j }]).exp()),
+        };
+        let modes: Vec<Mode> = draws.rows().into_iter().map(mode).collect();
+        let gaussians = modes.iter().map(|mode| Gaussian::diagonal(&mode.mean, &mode.sds).unwrap());
+        let mixture = Mixture::new(draws.column(5).exp().into_iter().zip(gaussians)).unwrap();
         let x = mixture.sample(0, 0..70).unwrap();
-        let (mut logs, mut scores, mut counts, mut squares) =
-            (Array2::zeros((70, 1)), Array2::zeros((70, 3)), Array2::zeros((1, 300)), 0.0);
+
+        let mut logs = Array2::zeros((70, 1));
+        let mut scores = Array2::zeros((70, 3));
+        let mut counts = Array2::zeros((1, 300));
+        let mut squares = 0.0;
         for (point, x) in x.rows().into_iter().enumerate() {
-            let distance = |k: usize| (0..3).map(|j| ((x[j] - parts[k].1[j]) / parts[k].2[j]).powi(2)).sum::<f64>();
-            let height = |k: usize| {
-                mixture.weights()[k] * (-0.5 * distance(k)).exp()
-                    / (parts[k].2.iter().product::<f64>() * std::f64::consts::TAU.powf(1.5))
-            };
+            let height = |k: usize| mixture.weights()[k] * modes[k].density(x);
             let total: f64 = (0..300).map(height).sum();
             logs[[point, 0]] = total.ln();
-            for (k, (_, mean, sds)) in parts.iter().enumerate() {
+            for (k, mode) in modes.iter().enumerate() {
                 let chance = height(k) / total;
-                (0..3).for_each(|j| scores[[point, j]] += chance * (mean[j] - x[j]) / sds[j].powi(2));
+                for j in 0..3 {
+                    scores[[point, j]] += chance * (mode.mean[j] - x[j]) / mode.sds[j].powi(2);
+                }
                 counts[[0, k]] += chance;
-                squares += chance * distance(k);
+                squares += chance * mode.squared_distance(x);
             }
         }
         let membership = mixture.membership(x.view()).unwrap();
@@ -99,7 +116,8 @@ fn langevin_steps_by_the_score_whether_compiled_or_not() {
 
 #[test]
 fn samples_have_the_mixtures_moments_and_do_not_depend_on_the_batch() {
-    let (mixture, count) = (tilted(), 200_000);
+    let mixture = tilted();
+    let count = 200_000;
     let x = mixture.sample(3, 0..count).unwrap();
     let centred = &x - &mixture.mean();
     assert_close(&mixture.mean().insert_axis(Axis(0)), &array![[0.6, 0.35]], 1e-12);
@@ -112,12 +130,15 @@ fn samples_have_the_mixtures_moments_and_do_not_depend_on_the_batch() {
 fn built_in_data_has_its_shape() {
     let board = Checkerboard.sample(0, 0..10_000).unwrap().mapv(|x| (x / 2.0).floor() + 2.0);
     let mut squares = [[0; 4]; 4];
-    board.rows().into_iter().for_each(|point| squares[point[0] as usize][point[1] as usize] += 1);
-    assert!((0..16).all(|k| if (k / 4 + k) % 2 == 0 {
-        squares[k / 4][k % 4] > 1100
-    } else {
-        squares[k / 4][k % 4] == 0
-    }));
+    for point in board.rows() {
+        squares[point[0] as usize][point[1] as usize] += 1;
+    }
+    for (column, counts) in squares.into_iter().enumerate() {
+        for (row, count) in counts.into_iter().enumerate() {
+            let is_dark = (column + row) % 2 == 0;
+            assert!(if is_dark { count > 1100 } else { count == 0 }, "{count} in column {column}, row {row}");
+        }
+    }
     let moons = Moons.sample(0, 0..100_000).unwrap();
     let [x, y] = [0, 1].map(|axis| Summary::moments_of(&moons.column(axis).to_vec()));
     assert!((x.mean - 0.5).abs() < 0.015 && (y.mean - 0.25).abs() < 0.01 && (x.var - 0.76).abs() < 0.015);
@@ -140,6 +161,14 @@ fn mixture_files_are_read_as_people_save_them() {
     ] {
         assert_eq!(Mixture::from_json(text).unwrap(), clean);
     }
+}
+
+#[test]
+fn a_stored_version_1_mixture_keeps_its_meaning() {
+    let stored = Mixture::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/version-1-mixture.json")).unwrap();
+    let left = Gaussian::new(&[-1.5, 0.0], &array![[1.0, 0.6], [0.6, 1.0]]).unwrap();
+    let right = Gaussian::new(&[1.5, 0.5], &array![[0.8, -0.4], [-0.4, 0.6]]).unwrap();
+    assert_eq!(stored, Mixture::new([(0.3, left), (0.7, right)]).unwrap());
 }
 
 #[test]

@@ -11,14 +11,18 @@ fn judge(langevin: Langevin, to: f64, steps: u64) -> Mixing {
 
 #[test]
 fn ready_models_have_their_closed_form_moments() {
-    let (brownian, ou) =
-        (Brownian { sigma: 1.5, start: 1.0 }, OrnsteinUhlenbeck { theta: 0.7, sigma: 1.5, start: 2.0 });
+    let brownian = Brownian { sigma: 1.5, start: 1.0 };
+    let ou = OrnsteinUhlenbeck { theta: 0.7, sigma: 1.5, start: 2.0 };
     for (model, mean, var) in
         [(brownian.model(), brownian.mean(1.0), brownian.variance(1.0)), (ou.model(), ou.mean(1.0), ou.variance(1.0))]
     {
         let x = model.unwrap().simulate().to(1.0).steps(500).paths(100_000).run().unwrap().last("x").unwrap();
         assert!((x.mean - mean).abs() < 5.0 * x.stderr && (x.var / var - 1.0).abs() < 0.025);
     }
+}
+
+#[test]
+fn langevin_toward_a_gaussian_has_its_closed_form_moments() {
     let target = Mixture::from(Gaussian::new(&[1.0, -2.0], &array![[1.0, 0.8], [0.8, 2.0]]).unwrap());
     let langevin = Langevin::starting_from(Arc::new(target), 1.3, Some(3.0), Some(2.0)).unwrap();
     let solution = langevin.simulate::<f64>().to(1.0).steps(500).paths(100_000).solve().unwrap();
@@ -51,8 +55,8 @@ fn a_glimpse_holds_the_runs_own_paths_and_changes_nothing() {
     let run =
         model.simulate().to(1.0).steps(20).paths(700).sweep("theta", [1.0, 2.0, 3.0]).spread("x0", [1.0, 2.0, 3.0]);
     let request = GlimpseRequest { paths: 300, times: 5, groups: 2, quantities: vec![0] };
-    let (report, all) =
-        (run.clone().glimpse("test", request).run().unwrap(), run.save(Save::Every(5)).solve().unwrap());
+    let report = run.clone().glimpse("test", request).run().unwrap();
+    let all = run.save(Save::Every(5)).solve().unwrap();
     let values = &report.glimpse("test").unwrap().values;
     assert_eq!(values.slice(s![0, .., .., ..]), all.states.slice(s![.., ..300, ..]));
     assert_eq!(values.slice(s![1, .., .., ..]), all.states.slice(s![.., 1400..1700, ..]));
