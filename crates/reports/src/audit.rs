@@ -4,9 +4,9 @@ use itoflow::Result;
 use itoflow_flows::AuditReport;
 use itoflow_flows::audit::{Distances, Gaps, Moments, Row};
 
+use crate::document::Block;
 use crate::figure::{error_figure, samples_figure};
-use crate::page::Block;
-use crate::text::{Table, counted, number};
+use crate::layout::{Table, counted, number};
 
 const MAX_SHARES: usize = 6;
 
@@ -32,16 +32,22 @@ fn solver(report: &AuditReport) -> Vec<Block> {
     let header = ["field", "method", "steps", "evaluations", "seconds", "error ± sd", "order", "effect"];
     let mut blocks = vec![
         Block::Heading("Solver error".into()),
-        Block::Text("The error is the root mean square distance to the same field's fine solution from the same noise. The effect is how far that moves the distribution, in units of sampling noise.".into()),
+        Block::Text(
+            "The error is the root mean square distance to the same field's fine solution from the same noise. \
+             The effect is how far that moves the distribution, in units of sampling noise."
+                .into(),
+        ),
         Block::Table(Table::new(2, header, report.rows.iter().map(row))),
     ];
-    blocks.extend(report.references.iter().map(|reference| {
-        let (field, method, moved) = (reference.field, reference.method, number(reference.moved, 2));
-        Block::Text(format!(
-            "The {field}'s reference is {method} with {} steps; the last doubling moved it by {moved}.",
-            reference.steps
-        ))
-    }));
+    for reference in &report.references {
+        blocks.push(Block::Text(format!(
+            "The {}'s reference is {} with {} steps; the last doubling moved it by {}.",
+            reference.field,
+            reference.method,
+            reference.steps,
+            number(reference.moved, 2)
+        )));
+    }
     blocks
 }
 
@@ -66,8 +72,12 @@ fn comparisons(report: &AuditReport) -> Option<Block> {
             lines.push(line);
         }
     };
-    rows.iter().for_each(|own| compare("equal steps", own.steps.to_string(), &|row| row.steps == own.steps));
-    rows.iter().for_each(|own| compare("equal evaluations", own.nfe.to_string(), &|row| row.nfe == own.nfe));
+    for own in &rows {
+        compare("equal steps", own.steps.to_string(), &|row| row.steps == own.steps);
+    }
+    for own in &rows {
+        compare("equal evaluations", own.nfe.to_string(), &|row| row.nfe == own.nfe);
+    }
     // Timings are noisy, so a tenth more still counts as within the budget.
     let longest = rows.iter().filter(|row| row.label == rows[0].label).map(|row| row.seconds).fold(0.0, f64::max);
     for seconds in [0.55 * longest, 1.1 * longest] {
@@ -84,100 +94,123 @@ fn learning(report: &AuditReport) -> Vec<Block> {
         let why = match report.learning_effect {
             None => "None: the teacher is exact. Give a model to measure one.".into(),
             Some(effect) => format!(
-                "There is no teacher. The model's converged samples are {} times as far from the data as exact samples would be.",
+                "There is no teacher. The model's converged samples are {} times as far from the data as exact samples \
+                 would be.",
                 number(effect, 2)
             ),
         };
         return vec![heading, Block::Text(why)];
     };
     let line = |what: String, of: &Distances| {
-        [&[what], &[of.rms, of.median, of.percentile_99, of.max].map(|value| number(value, 3))[..]].concat()
+        [what, number(of.rms, 3), number(of.median, 3), number(of.percentile_99, 3), number(of.max, 3)]
     };
-    let spans = learning.by_time.len() as f64;
-    let by_time = (0..).zip(&learning.by_time).map(|(k, of)| {
-        line(format!("  {}% to {}% of the way", 100.0 * k as f64 / spans, 100.0 * (k + 1) as f64 / spans), of)
-    });
-    let lines = [line("converged flows".into(), &learning.flow), line("fields".into(), &learning.field)]
-        .into_iter()
-        .chain(by_time);
-    let (speed, effect) = (number(learning.teacher_speed, 3), number(report.learning_effect.unwrap_or(f64::NAN), 2));
+    let mut lines = vec![line("converged flows".into(), &learning.flow), line("fields".into(), &learning.field)];
+    let percent = |k: usize| 100.0 * k as f64 / learning.by_time.len() as f64;
+    for (k, distances) in learning.by_time.iter().enumerate() {
+        lines.push(line(format!("  {}% to {}% of the way", percent(k), percent(k + 1)), distances));
+    }
+    let speed = number(learning.teacher_speed, 3);
+    let effect = report.learning_effect.map_or("-".into(), |effect| number(effect, 2));
     vec![
         heading,
         Block::Text(format!(
-            "The model against the teacher, whose own speed is {speed}. Fields are compared on fresh bridge points. The effect on the distribution is {effect}."
+            "The model against the teacher, whose own speed is {speed}. Fields are compared on fresh bridge \
+             points. The effect on the distribution is {effect}."
         )),
         Block::Table(Table::new(1, ["distance between", "rms", "median", "99%", "worst"], lines)),
     ]
 }
 
-fn distribution(report: &AuditReport) -> Vec<Block> {
-    let line = |label: String, moments: &Moments, gaps: &Gaps, verdict: Option<(bool, f64)>| {
-        let shares = moments
-            .shares
-            .iter()
-            .take(MAX_SHARES)
-            .map(|share| format!("{share:.3}"))
-            .chain((moments.shares.len() > MAX_SHARES).then(|| "...".into()));
-        let verdict = verdict.map_or("-".into(), |(matches, p)| {
-            format!("{} (p = {})", if matches { "yes" } else { "no" }, number(p, 2))
-        });
-        let moments = [
-            with_spread(moments.var, moments.var_sd, 4),
-            number(moments.within_mode_spread, 3),
-            shares.collect::<Vec<_>>().join(" "),
-        ];
+/// Some samples, measured against the target.
+struct Measured<'a> {
+    label: String,
+    moments: &'a Moments,
+    gaps: &'a Gaps,
+    /// Whether they passed the test.
+    verdict: String,
+}
+
+impl Measured<'_> {
+    fn moments_row(&self) -> [String; 5] {
+        let Moments { var, var_sd, within_mode_spread, shares, .. } = self.moments;
+        let mut listed: Vec<String> = shares.iter().take(MAX_SHARES).map(|share| format!("{share:.3}")).collect();
+        if shares.len() > MAX_SHARES {
+            listed.push("...".into());
+        }
         [
-            [std::slice::from_ref(&label), &moments[..], &[verdict]].concat(),
-            [&[label], &gaps.values().map(|gap| number(gap, 2))[..]].concat(),
+            self.label.clone(),
+            with_spread(*var, *var_sd, 4),
+            number(*within_mode_spread, 3),
+            listed.join(" "),
+            self.verdict.clone(),
         ]
-    };
-    let mut lines = vec![line("exact samples".into(), &report.exact.samples, &report.exact.gaps, None)];
-    for converged in &report.converged {
-        let (rows, found) = (report.rows.iter().filter(|row| row.field == converged.field), &converged.distribution);
-        lines.extend(rows.map(|row| {
-            line(
-                format!("{} {} {}", row.field, row.label, row.steps),
-                &row.samples,
-                &row.gaps,
-                Some((row.matches_target, row.p_value)),
-            )
-        }));
-        lines.push(line(
-            format!("{} converged", converged.field),
-            &found.samples,
-            &found.gaps,
-            Some((found.matches_target, found.p_value)),
-        ));
     }
-    let (moments, gaps): (Vec<_>, Vec<_>) = lines.into_iter().map(|[moments, gaps]| (moments, gaps)).unzip();
+
+    fn gaps_row(&self) -> Vec<String> {
+        [self.label.clone()].into_iter().chain(self.gaps.values().map(|gap| number(gap, 2))).collect()
+    }
+}
+
+/// Exact samples, and then each field's at every setting and converged.
+fn measured(report: &AuditReport) -> Vec<Measured<'_>> {
+    let verdict = |matches: bool, p: f64| format!("{} (p = {})", if matches { "yes" } else { "no" }, number(p, 2));
+    let exact = &report.exact;
+    let mut all = vec![Measured {
+        label: "exact samples".into(),
+        moments: &exact.samples,
+        gaps: &exact.gaps,
+        verdict: "-".into(),
+    }];
+    for converged in &report.converged {
+        for row in report.rows.iter().filter(|row| row.field == converged.field) {
+            all.push(Measured {
+                label: format!("{} {} {}", row.field, row.label, row.steps),
+                moments: &row.samples,
+                gaps: &row.gaps,
+                verdict: verdict(row.matches_target, row.p_value),
+            });
+        }
+        let found = &converged.distribution;
+        all.push(Measured {
+            label: format!("{} converged", converged.field),
+            moments: &found.samples,
+            gaps: &found.gaps,
+            verdict: verdict(found.matches_target, found.p_value),
+        });
+    }
+    all
+}
+
+fn distribution(report: &AuditReport) -> Vec<Block> {
+    let measured = measured(report);
+    let header = ["samples", "variance ± sd", "spread in modes", "mode shares", "matches target"];
+    let moments = Table::new(1, header, measured.iter().map(Measured::moments_row));
+    let header = [&["distance from the target in"], &Gaps::NAMES[..]].concat();
+    let gaps = Table::new(1, header, measured.iter().map(Measured::gaps_row));
     let mut blocks = vec![
         Block::Heading("Distribution".into()),
         Block::Text(format!(
             "The test takes all seeds' samples together, and rejects exact ones {}% of the time.",
             100.0 * report.exact.level
         )),
-        Block::Table(
-            Table::new(1, ["samples", "variance ± sd", "spread in modes", "mode shares", "matches target"], moments)
-                .without_empty_columns(),
-        ),
-        Block::Table(
-            Table::new(1, [&["distance from the target in"], &Gaps::NAMES[..]].concat(), gaps).without_empty_columns(),
-        ),
+        Block::Table(moments.without_empty_columns()),
+        Block::Table(gaps.without_empty_columns()),
     ];
-    blocks.extend(report.controls.iter().map(|control| {
+    for control in &report.controls {
         let outcome = if control.flagged { "flagged, as it must be" } else { "NOT FLAGGED" };
-        let var = number(if control.var < 1e-24 * report.exact.samples.var { 0.0 } else { control.var }, 3);
-        Block::Text(format!(
+        let is_rounding = control.var < 1e-24 * report.exact.samples.var;
+        let var = number(if is_rounding { 0.0 } else { control.var }, 3);
+        blocks.push(Block::Text(format!(
             "Control: one {} step of the teacher {} (variance {var}): {outcome}.",
             control.method, control.does
-        ))
-    }));
+        )));
+    }
     blocks
 }
 
 fn introduction(report: &AuditReport) -> Block {
-    let (samples, seeds) =
-        (counted(report.settings.samples, "sample"), counted(report.settings.seeds.len() as u64, "seed"));
+    let samples = counted(report.settings.samples, "sample");
+    let seeds = counted(report.settings.seeds.len() as u64, "seed");
     Block::Text(format!(
         "{samples} for each of {seeds}; ± is the standard deviation over them. {}",
         report.notes.join(" ")

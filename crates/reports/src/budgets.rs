@@ -2,22 +2,18 @@
 
 use itoflow::Result;
 use itoflow::ndarray::{ArrayView2, s};
-use itoflow_flows::diffusion::BudgetReport;
+use itoflow_flows::diffusion::{BudgetReport, BudgetRow};
 
+use crate::document::Block;
 use crate::figure::{budget_figure, image_strip};
-use crate::page::Block;
-use crate::text::{Table, counted, number};
+use crate::layout::{Table, counted, number};
 
 const SHOWN_IMAGES: usize = 8;
 
 fn verdict(report: &BudgetReport) -> Block {
     let describe = |k: usize| {
-        format!(
-            "{} with {} (error {})",
-            report.rows[k].name,
-            counted(report.rows[k].nfe, "call"),
-            number(report.rows[k].error, 3)
-        )
+        let BudgetRow { name, nfe, error, .. } = &report.rows[k];
+        format!("{name} with {} (error {})", counted(*nfe, "call"), number(*error, 3))
     };
     let best = (0..report.rows.len())
         .min_by(|&a, &b| report.rows[a].error.abs().total_cmp(&report.rows[b].error.abs()))
@@ -34,11 +30,14 @@ fn verdict(report: &BudgetReport) -> Block {
     })
 }
 
+/// What was measured, each sampler's errors, and the verdict.
 pub fn tables(report: &BudgetReport) -> Vec<Block> {
-    let (samples, moved) = (counted(report.samples as u64, "sample"), number(report.reference_moved, 2));
+    let samples = counted(report.samples as u64, "sample");
+    let moved = number(report.reference_moved, 2);
     let introduction = format!(
-        "Solver error on {samples}: the root mean square difference, number by number, from a reference of {} calls on the same \
-         noise. Halving those moves it by {moved}. There is no teacher, so this says nothing of how good the model's samples are.",
+        "Solver error on {samples}: the root mean square difference, number by number, from a reference of {} \
+         calls on the same noise. Halving those moves it by {moved}. There is no teacher, so this says nothing of \
+         how good the model's samples are.",
         report.reference_nfe
     );
     let rows = report.rows.iter().map(|row| {
@@ -57,17 +56,15 @@ pub fn highlights(report: &BudgetReport, shape: &[usize]) -> Result<Vec<Block>> 
     blocks.push(Block::figure("Solver error against network calls", &budget_figure(report))?);
     let &[channels, height, width] = shape else { return Ok(blocks) };
     let reference = report.reference.slice(s![..report.reference.nrows().min(SHOWN_IMAGES), ..]);
-    let reach = reference.fold(1.0, |most: f64, value| most.max(value.abs()));
-    let strip = |label: String, images: ArrayView2<f64>| {
-        Ok(Block::captioned(
-            label,
-            &image_strip(images, [channels, height, width], if reach < 1.5 { 1.0 } else { reach })?,
-        ))
-    };
-    let rows = report.rows.iter().map(|row| {
-        strip(format!("{}, {} calls: error {}", row.name, row.nfe, number(row.error, 2)), row.preview.view())
-    });
-    let strips = [strip(format!("reference, {} calls", report.reference_nfe), reference)].into_iter().chain(rows);
-    blocks.push(Block::Gallery(strips.collect::<Result<_>>()?));
+    let largest = reference.fold(1.0, |most: f64, value| most.max(value.abs()));
+    // Most image models work from -1 to 1, and overshoot a little.
+    let reach = if largest < 1.5 { 1.0 } else { largest };
+    let strip = |images: ArrayView2<f64>| image_strip(images, [channels, height, width], reach);
+    let mut gallery = vec![Block::captioned(format!("reference, {} calls", report.reference_nfe), &strip(reference)?)];
+    for row in &report.rows {
+        let caption = format!("{}, {} calls: error {}", row.name, row.nfe, number(row.error, 2));
+        gallery.push(Block::captioned(caption, &strip(row.preview.view())?));
+    }
+    blocks.push(Block::Gallery(gallery));
     Ok(blocks)
 }

@@ -6,6 +6,7 @@ use itoflow::{Group, Mixing, QUANTILE_LEVELS, Report, Summary};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+/// Writes any value as one line.
 pub fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     writeln!(out)
@@ -29,6 +30,7 @@ impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize f
     }
 }
 
+/// A run as `--json` prints it.
 pub struct Run<'a> {
     report: &'a Report,
     warnings: &'a [String],
@@ -36,6 +38,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
+    /// The warnings are printed as they are given.
     pub fn new(report: &'a Report, warnings: &'a [String]) -> Self {
         Self { report, warnings, mixing: &[] }
     }
@@ -54,17 +57,23 @@ impl Serialize for Run<'_> {
         map.serialize_entry("paths", &report.paths)?;
         for (key, mean) in [("steps", report.steps), ("nfe", report.nfe)] {
             if mean.fract() == 0.0 {
-                map.serialize_entry(key, &(mean as u64))
+                map.serialize_entry(key, &(mean as u64))?;
             } else {
-                map.serialize_entry(key, &mean)
-            }?;
+                map.serialize_entry(key, &mean)?;
+            }
         }
         for (key, count) in [("failed", report.failed), ("stopped", report.stopped), ("seed", report.seed)] {
             map.serialize_entry(key, &count)?;
         }
-        report.tolerance.iter().try_for_each(|tolerance| map.serialize_entry("tol", tolerance))?;
-        report.choice.iter().try_for_each(|choice| map.serialize_entry("step_choice", choice))?;
-        report.instability.iter().try_for_each(|found| map.serialize_entry("instability", found))?;
+        if let Some(tolerance) = &report.tolerance {
+            map.serialize_entry("tol", tolerance)?;
+        }
+        if let Some(choice) = &report.choice {
+            map.serialize_entry("step_choice", choice)?;
+        }
+        if let Some(found) = &report.instability {
+            map.serialize_entry("instability", found)?;
+        }
         map.serialize_entry("dtype", report.precision.name())?;
         map.serialize_entry("backend", if report.is_on_gpu { "cuda" } else { report.backend.name() })?;
         map.serialize_entry("seconds", &report.seconds)?;
@@ -72,17 +81,18 @@ impl Serialize for Run<'_> {
         map.serialize_entry("times", &report.times)?;
         if report.swept.is_empty() {
             map.serialize_entry("stats", &stats(report, &report.groups[0]))?;
-            self.mixing.iter().try_for_each(|mixing| map.serialize_entry("mixing", mixing))?;
+            if let Some(mixing) = self.mixing.first() {
+                map.serialize_entry("mixing", mixing)?;
+            }
         } else {
-            map.serialize_entry(
-                "sweep",
-                &List((0..).zip(&report.groups).map(|(k, group)| swept(report, group, self.mixing.get(k)))),
-            )?;
+            let groups = (0..).zip(&report.groups).map(|(k, group)| swept(report, group, self.mixing.get(k)));
+            map.serialize_entry("sweep", &List(groups))?;
         }
         map.end()
     }
 }
 
+/// One entry of `sweep`.
 fn swept(report: &Report, group: &Group, mixing: Option<&Mixing>) -> impl Serialize {
     #[derive(Serialize)]
     struct Swept<P, S, M> {
@@ -102,10 +112,12 @@ fn swept(report: &Report, group: &Group, mixing: Option<&Mixing>) -> impl Serial
     }
 }
 
+/// The statistics of each quantity, by its name.
 fn stats(report: &Report, group: &Group) -> impl Serialize {
     Object(report.names.iter().enumerate().map(|(quantity, name)| (name, Series(group.series(quantity)))))
 }
 
+/// A quantity's summaries through time, as one list for each statistic.
 struct Series<I>(I);
 
 impl<I: Iterator<Item = Summary> + Clone> Serialize for Series<I> {

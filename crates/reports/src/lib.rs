@@ -3,7 +3,9 @@
 
 pub mod audit;
 pub mod budgets;
+mod document;
 pub mod figure;
 pub mod json;
+mod layout;
 pub mod page;
 pub mod text;

@@ -3,84 +3,64 @@
 use itoflow::ndarray::{Array2, ArrayView2};
 use itoflow_flows::AuditReport;
 use itoflow_flows::audit::Row;
-use itoflow_flows::diffusion::{BudgetReport, BudgetRow};
+use itoflow_flows::diffusion::BudgetReport;
 
-use super::{Axis, COLOURS, Figure, INK, Mark, Panel, Plane, Point, Style};
+use super::curves::{Cost, Curve, Threshold, log_panel};
+use super::panel::{COLOURS, Figure, Panel, Style};
+use super::plane::Plane;
 
-/// A labelled curve of errors.
-pub(super) struct Curve {
-    pub label: String,
-    pub style: Style,
-    pub points: Vec<Point>,
-}
-
-/// Curves on logarithmic axes. `level` is a labelled horizontal line.
-pub(super) fn log_panel(figure: &mut Figure, [x, y]: [&str; 2], curves: &[Curve], level: Option<(&str, f64)>) -> Panel {
-    let points = || curves.iter().flat_map(|curve| &curve.points);
-    let x = Axis::log(x, points().map(|point| point.0));
-    let y = Axis::log(y, points().map(|point| point.1).chain(level.map(|level| level.1)));
-    let mut panel = Panel::new("", x, y, (340.0, 260.0));
-    for Curve { label, style, points } in curves {
-        figure.explain(label, Mark::Line, style);
-        panel.draw(Mark::Line(points.clone()), style.clone());
-        panel.draw(Mark::Dots(points.clone()), Style::new(&style.colour, 3.0));
-    }
-    if let Some((label, level)) = level {
-        figure.explain(label, Mark::Line, &Style::new(INK, 1.2));
-        panel.draw(Mark::Line(vec![(panel.x.span.0, level), (panel.x.span.1, level)]), Style::new(INK, 1.2));
-    }
-    panel
-}
+const COSTS: [Cost<Row>; 2] =
+    [Cost { name: "field evaluations", of: |row| row.nfe as f64 }, Cost { name: "seconds", of: |row| row.seconds }];
+/// So many panels of samples stand side by side.
+const ACROSS: usize = 5;
 
 /// The rows of each field, method and grid.
 fn series(report: &AuditReport) -> impl Iterator<Item = &[Row]> {
-    report.rows.chunk_by(|a, b| (a.field, &a.label) == (b.field, &b.label))
+    report.rows.chunk_by(|a, b| a.field == b.field && a.label == b.label)
 }
 
 /// Each sampler's error against its network calls.
 pub fn budget_figure(report: &BudgetReport) -> Figure {
-    let curve = |(k, rows): (usize, &[BudgetRow])| {
+    let mut curves = Vec::new();
+    for (k, rows) in report.rows.chunk_by(|a, b| a.name == b.name).enumerate() {
         let style = Style { dashed: k >= COLOURS.len(), ..Style::new(COLOURS[k % COLOURS.len()], 1.8) };
-        Curve {
-            label: rows[0].name.clone(),
-            style,
-            points: rows.iter().map(|row| (row.nfe as f64, row.error)).collect(),
-        }
-    };
-    let (curves, mut figure): (Vec<_>, _) =
-        (report.rows.chunk_by(|a, b| a.name == b.name).enumerate().map(curve).collect(), Figure::default());
-    let panel = log_panel(
-        &mut figure,
-        ["network calls", "solver error"],
-        &curves,
-        report.settings.error.map(|error| ("error asked for", error)),
-    );
+        let points = rows.iter().map(|row| (row.nfe as f64, row.error)).collect();
+        curves.push(Curve { label: rows[0].name.clone(), style, points });
+    }
+    let wanted = report.settings.error.map(|error| Threshold { label: "error asked for", error });
+    let mut figure = Figure::default();
+    let panel = log_panel(&mut figure, ["network calls", "solver error"], &curves, wanted);
     Figure { rows: vec![vec![Panel { size: (520.0, 300.0), ..panel }]], ..figure }
 }
 
 /// Solver error against evaluations and against seconds.
 pub fn error_figure(report: &AuditReport) -> Figure {
+    let learning = report.learning.as_ref().map(|found| Threshold { label: "learning error", error: found.flow.rms });
     let mut figure = Figure::default();
-    let costs: [(&str, fn(&Row) -> f64); 2] =
-        [("field evaluations", |row| row.nfe as f64), ("seconds", |row| row.seconds)];
-    let panels = costs.map(|(cost_name, cost)| {
-        let curve = |(index, rows): (usize, &[Row])| {
-            let style =
-                Style::new(COLOURS[index % (series(report).count() / report.converged.len()) % COLOURS.len()], 1.8);
-            let mut rows: Vec<&Row> = rows.iter().collect();
-            rows.sort_by_key(|row| row.steps);
-            Curve {
-                label: format!("{} {}", rows[0].field, rows[0].label),
-                style: if rows[0].field == "teacher" && report.converged.len() > 1 { style.dashed() } else { style },
-                points: rows.iter().map(|row| (cost(row), row.solver_error)).collect(),
-            }
-        };
-        let curves: Vec<_> =
-            series(report).enumerate().filter(|own| !own.1[0].method.is_stochastic()).map(curve).collect();
-        let learning = report.learning.as_ref().map(|learning| ("learning error", learning.flow.rms));
-        log_panel(&mut figure, [cost_name, "solver error"], &curves, learning)
-    });
+    let panels =
+        COSTS.map(|cost| log_panel(&mut figure, [cost.name, "solver error"], &error_curves(report, &cost), learning));
     Figure { rows: vec![panels.into()], ..figure }
+}
+
+/// A method has one colour for both fields, and beside a model the teacher is dashed.
+fn error_curves(report: &AuditReport, cost: &Cost<Row>) -> Vec<Curve> {
+    let fields = report.converged.len();
+    let mut curves = Vec::new();
+    for (index, rows) in series(report).enumerate() {
+        if rows[0].method.is_stochastic() {
+            continue;
+        }
+        let method = index % (series(report).count() / fields);
+        let dashed = rows[0].field == "teacher" && fields > 1;
+        let mut rows: Vec<&Row> = rows.iter().collect();
+        rows.sort_by_key(|row| row.steps);
+        curves.push(Curve {
+            label: format!("{} {}", rows[0].field, rows[0].label),
+            style: Style { dashed, ..Style::new(COLOURS[method % COLOURS.len()], 1.8) },
+            points: rows.iter().map(|row| ((cost.of)(row), row.solver_error)).collect(),
+        });
+    }
+    curves
 }
 
 /// A row for each field and method and a column for each step count, then the converged flows and the target.
@@ -91,23 +71,20 @@ pub fn samples_figure(report: &AuditReport) -> Figure {
     let planar = |samples: ArrayView2<f64>| {
         Array2::from_shape_fn((samples.nrows(), 2), |(k, j)| *samples.get((k, j)).unwrap_or(&noise[[k, 0]]))
     };
-    let plane = Plane::around(
-        [&report.names[0], report.names.get(1).map_or("noise", String::as_str)],
-        planar(target).view(),
-        None,
-    );
+    let names = [report.names[0].as_str(), report.names.get(1).map_or("noise", String::as_str)];
+    let plane = Plane::around(names, planar(target).view(), None);
     let mut figure = Figure::default();
     let mut panel =
-        |title: String, name: String| Some(plane.scatter(&mut figure, &title, planar(preview(&name)?).view(), 150.0));
+        |title: &str, name: &str| Some(plane.scatter(&mut figure, title, planar(preview(name)?).view(), 150.0));
     let mut rows: Vec<Vec<Panel>> = Vec::new();
-    for group in series(report).flat_map(|group| group.chunks(5)) {
-        let names = |row: &Row| [row.key().replace('_', " "), row.key()];
-        rows.push(group.iter().map(names).filter_map(|[title, name]| panel(title, name)).collect());
+    for group in series(report).flat_map(|group| group.chunks(ACROSS)) {
+        rows.push(group.iter().filter_map(|row| panel(&row.key().replace('_', " "), &row.key())).collect());
     }
-    let converged =
-        report.converged.iter().map(|each| (format!("{} converged", each.field), format!("{}_reference", each.field)));
-    rows.push(
-        converged.chain([("target".into(), "target".into())]).filter_map(|(title, name)| panel(title, name)).collect(),
-    );
+    let mut last_row = Vec::new();
+    for field in report.converged.iter().map(|converged| converged.field) {
+        last_row.extend(panel(&format!("{field} converged"), &format!("{field}_reference")));
+    }
+    last_row.extend(panel("target", "target"));
+    rows.push(last_row);
     Figure { rows, ..figure }
 }

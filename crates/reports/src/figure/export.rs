@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{self, FontdbResolver, Tree};
 
-use super::Figure;
+use super::panel::Figure;
 
 /// Pixels of a PNG for each of the layout's, which makes a figure 300 dpi at the width of a page.
 const SHARPNESS: f32 = 2.0;
@@ -18,14 +18,19 @@ const SHARPNESS: f32 = 2.0;
 const FRAME_TIME: u16 = 8;
 const PAUSE: u16 = 150;
 
+/// The kind of file that a picture is written as.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
+    /// Pixels, at twice the resolution of a screen.
     Png,
+    /// Outlines, for any size.
     Svg,
+    /// An animation.
     Gif,
 }
 
 impl Format {
+    /// By the extension of the name.
     pub fn of(path: &Path) -> Result<Self> {
         match extension(path).as_str() {
             "png" => Ok(Self::Png),
@@ -64,15 +69,17 @@ impl Figure {
         Ok(pixels)
     }
 
-    /// Its letters are outlines.
+    /// The text of an SVG file. Its letters are outlines.
     pub fn svg(&self) -> Result<String> {
         Ok(self.tree()?.to_string(&usvg::WriteOptions { coordinates_precision: 2, ..Default::default() }))
     }
 
+    /// The bytes of a PNG file.
     pub fn png(&self) -> Result<Vec<u8>> {
         self.pixels(SHARPNESS)?.encode_png().map_err(failed)
     }
 
+    /// The bytes of a file. A GIF has only the one frame.
     pub fn encode(&self, format: Format) -> Result<Vec<u8>> {
         match format {
             Format::Png => self.png(),
@@ -86,7 +93,7 @@ impl Figure {
 pub struct Animation(pub Vec<Figure>);
 
 impl Animation {
-    /// It repeats, with a pause at each end.
+    /// The bytes of a GIF file. It repeats, with a pause at each end.
     pub fn gif(&self) -> Result<Vec<u8>> {
         let frame = |(index, figure): (usize, &Figure)| {
             let mut pixels = figure.pixels(1.0)?;
@@ -97,8 +104,8 @@ impl Animation {
             Ok(frame)
         };
         let frames: Vec<gif::Frame> = self.0.par_iter().enumerate().map(frame).collect::<Result<_>>()?;
-        let (width, height) =
-            frames.iter().fold((1, 1), |size, frame| (frame.width.max(size.0), frame.height.max(size.1)));
+        let width = frames.iter().map(|frame| frame.width).max().unwrap_or(1);
+        let height = frames.iter().map(|frame| frame.height).max().unwrap_or(1);
         let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).map_err(failed)?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(failed)?;
         frames.iter().try_for_each(|frame| encoder.write_lzw_pre_encoded_frame(frame)).map_err(failed)?;
@@ -108,14 +115,17 @@ impl Animation {
 
 /// A PNG of images side by side, one from each row. Values from `-reach` to `reach` run from black to white.
 pub fn image_strip(images: ArrayView2<f64>, [channels, height, width]: [usize; 3], reach: f64) -> Result<Vec<u8>> {
-    let mut pixels =
-        Pixmap::new((images.nrows() * (width + 1)) as u32, height as u32).ok_or_else(|| failed("it has no area"))?;
+    // A white column follows each image.
+    let pitch = width + 1;
+    let strip_width = images.nrows() * pitch;
+    let mut pixels = Pixmap::new(strip_width as u32, height as u32).ok_or_else(|| failed("it has no area"))?;
     for (k, pixel) in pixels.data_mut().chunks_mut(4).enumerate() {
-        let (y, across) = (k / (images.nrows() * (width + 1)), k % (images.nrows() * (width + 1)));
-        let (image, x) = (across / (width + 1), across % (width + 1));
+        let image = k % strip_width / pitch;
+        let x = k % pitch;
+        let y = k / strip_width;
         let shade = |channel: usize| {
-            ((images[[image, (channel.min(channels - 1) * height + y) * width + x]] / reach + 1.0) * 127.5).round()
-                as u8
+            let value = images[[image, (channel.min(channels - 1) * height + y) * width + x]];
+            ((value / reach + 1.0) * 127.5).round() as u8
         };
         pixel.copy_from_slice(&if x < width { [shade(0), shade(1), shade(2), 255] } else { [255; 4] });
     }

@@ -3,10 +3,9 @@
 use itoflow::ndarray::{Array1, Array2, ArrayView2, Axis as ArrayAxis};
 use itoflow::{Density, Error, Mixing, Result, readable};
 
-use super::panel::{Axis, Figure, Mark, Panel, Style, patch};
+use super::panel::{Axis, COLOURS, Figure, INK, Mark, Panel, Size, Span, Style, patch, span_of};
 use super::smoothing::{GRID, Surface, quantiles};
-use super::{COLOURS, INK, Span, span_of};
-use crate::text::counted;
+use crate::layout::counted;
 
 const MAX_DOTS: usize = 2000;
 /// How far below the peak each band of a log density begins. A Gaussian's bands are 1 standard deviation wide.
@@ -40,6 +39,7 @@ impl Plane {
         Self { names: names.map(String::from), spans, background: Vec::new() }
     }
 
+    /// With bands of this log density behind the samples.
     pub fn over(self, density: &dyn Density) -> Result<Self> {
         let values = density.log_density(Surface::points(self.spans).view())?;
         let surface =
@@ -64,6 +64,7 @@ impl Plane {
         Panel { marks: self.background.clone(), ..self.panel(title, side) }
     }
 
+    /// A square panel with a dot for each of the first samples.
     pub fn scatter(&self, figure: &mut Figure, title: &str, points: ArrayView2<f64>, side: f64) -> Panel {
         let dots: Vec<_> = points.rows().into_iter().take(MAX_DOTS).map(|point| (point[0], point[1])).collect();
         let style = Style::new(if self.background.is_empty() { COLOURS[0] } else { "#c1272d" }, 1.1).faded(0.6);
@@ -73,16 +74,15 @@ impl Plane {
         panel
     }
 
+    /// A square panel with a kernel density of the samples.
     pub fn contours(&self, figure: &mut Figure, points: ArrayView2<f64>, side: f64) -> Panel {
-        let (surface, mut panel) = (Surface::kernel_density(points, self.spans), self.panel("", side));
+        let surface = Surface::kernel_density(points, self.spans);
+        let mut panel = self.panel("", side);
         for (k, height) in HEIGHTS.into_iter().enumerate().filter(|_| surface.top() > 0.0) {
             let style = Style::new(shade(colorous::ORANGE_RED, 0.15, 0.95, k, HEIGHTS.len()), 0.0);
             if k == HEIGHTS.len() / 2 {
-                figure.explain(
-                    format!("kernel density of {}", counted(points.nrows() as u64, "sample")),
-                    patch,
-                    &style,
-                );
+                let label = format!("kernel density of {}", counted(points.nrows() as u64, "sample"));
+                figure.explain(label, patch, &style);
             }
             panel.draw(Mark::Area(surface.above(height * surface.top())), style);
         }
@@ -90,30 +90,16 @@ impl Plane {
     }
 }
 
-/// One panel for each titled density in one or two dimensions.
+/// One panel for each density in one or two dimensions, given with its title and the names of its coordinates.
 pub fn density_figure(densities: &[(String, Vec<String>, &dyn Density)], range: Option<Span>) -> Result<Figure> {
-    let (mut figure, mut panels) = (Figure::default(), Vec::new());
-    for (title, names, density) in densities {
-        let corners = density.as_mixture().into_iter().flat_map(|mixture| mixture.components()).flat_map(|component| {
-            [-4.0, 4.0].map(|sds| component.mean() + sds * component.coordinate_variances().sqrt())
-        });
-        let mut corners: Vec<Array1<f64>> = corners.collect();
-        if corners.is_empty() {
-            corners.extend([-4.0, 4.0].map(|end| Array1::from_elem(names.len(), end)));
-        }
-        let corners = Array2::from_shape_fn((corners.len(), names.len()), |(k, axis)| corners[k][axis]);
+    const SIDE: f64 = 280.0;
+    let mut figure = Figure::default();
+    let mut panels = Vec::new();
+    for &(ref title, ref names, density) in densities {
+        let corners = corners(density);
         panels.push(match &names[..] {
-            [x, y] => Plane::around([x, y], corners.view(), range).over(*density)?.backdrop(&mut figure, title, 280.0),
-            [x] => {
-                let span = range.unwrap_or_else(|| span_of(corners));
-                let points = Array1::linspace(span.0, span.1, 400);
-                let values = density.log_density(points.view().insert_axis(ArrayAxis(1)))?;
-                let (low, high) = span_of(values.iter().copied());
-                let y = Axis::new("log density", (low.max(high - 4.0 * DEPTHS[0]), high));
-                let mut panel = Panel::new(title, Axis::new(x, span), y, (280.0, 280.0));
-                panel.draw(Mark::Line(points.into_iter().zip(values).collect()), Style::new(COLOURS[0], 2.0));
-                panel
-            }
+            [x, y] => Plane::around([x, y], corners.view(), range).over(density)?.backdrop(&mut figure, title, SIDE),
+            [x] => profile(density, title, Axis::new(x, range.unwrap_or_else(|| span_of(corners))), SIDE)?,
             _ => {
                 let message = format!("{title} has {} dimensions, which cannot be drawn", names.len());
                 return Err(Error::input(message, "plot a run of `langevin` on it"));
@@ -123,13 +109,40 @@ pub fn density_figure(densities: &[(String, Vec<String>, &dyn Density)], range: 
     Ok(Figure { rows: panels.chunks(3).map(<[Panel]>::to_vec).collect(), ..figure })
 }
 
+/// Points to fit the axes to: four standard deviations to each side of every mode, or of a standard normal.
+fn corners(density: &dyn Density) -> Array2<f64> {
+    const REACH: [f64; 2] = [-4.0, 4.0];
+    let mut corners: Vec<Array1<f64>> = Vec::new();
+    match density.as_mixture() {
+        Some(mixture) => {
+            for component in mixture.components() {
+                corners.extend(REACH.map(|sds| component.mean() + sds * component.coordinate_variances().sqrt()));
+            }
+        }
+        None => corners.extend(REACH.map(|end| Array1::from_elem(density.dimension(), end))),
+    }
+    Array2::from_shape_fn((corners.len(), density.dimension()), |(k, axis)| corners[k][axis])
+}
+
+/// A log density in one dimension, as a curve.
+fn profile(density: &dyn Density, title: &str, x: Axis, side: f64) -> Result<Panel> {
+    let points = Array1::linspace(x.span.0, x.span.1, 400);
+    let values = density.log_density(points.view().insert_axis(ArrayAxis(1)))?;
+    let (low, high) = span_of(values.iter().copied());
+    let y = Axis::new("log density", (low.max(high - 4.0 * DEPTHS[0]), high));
+    let mut panel = Panel::new(title, x, y, (side, side));
+    panel.draw(Mark::Line(points.into_iter().zip(values).collect()), Style::new(COLOURS[0], 2.0));
+    Ok(panel)
+}
+
 /// Each mode's share of the paths beside its weight.
-pub fn shares_panel(figure: &mut Figure, mixing: &Mixing, time: f64, size: (f64, f64)) -> Panel {
+pub fn shares_panel(figure: &mut Figure, mixing: &Mixing, time: f64, size: Size) -> Panel {
     let highest = mixing.modes.iter().map(|mode| mode.share.max(mode.weight)).fold(0.0, f64::max);
     let x = Axis { is_integer: true, ..Axis::new("mode", (0.4, mixing.modes.len() as f64 + 0.6)) };
     let mut panel =
         Panel::new(format!("shares at t = {}", readable(time, 4)), x, Axis::new("share", (0.0, 1.1 * highest)), size);
-    let (bar, weight) = (Style::new(COLOURS[6], 0.0).faded(0.45), Style::new(INK, 2.0));
+    let bar = Style::new(COLOURS[6], 0.0).faded(0.45);
+    let weight = Style::new(INK, 2.0);
     for (k, mode) in (1..).map(f64::from).zip(&mixing.modes) {
         panel.draw(patch(Mark::rectangle((k - 0.35, k + 0.35), (0.0, mode.share))), bar.clone());
         panel.draw(Mark::Line(vec![(k - 0.45, mode.weight), (k + 0.45, mode.weight)]), weight.clone());

@@ -1,9 +1,10 @@
 //! From samples to what is drawn of them: quantiles, histograms, kernel densities and contours.
 
+use std::f64::consts::{PI, TAU};
+
 use itoflow::ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
-use super::Span;
-use super::panel::Point;
+use super::panel::{Point, Span, span_of};
 
 /// The number of points along each side of a surface.
 pub(super) const GRID: usize = 120;
@@ -19,20 +20,28 @@ pub(super) fn quantiles<const N: usize>(values: impl IntoIterator<Item = f64>, l
     })
 }
 
-/// Each bin's span and the density in it. Values outside the span count toward the total.
-pub(super) fn histogram(values: ArrayView1<f64>, axis: Span) -> Vec<(Span, f64)> {
-    let ((low, high), least) = (super::span_of(values.iter().copied()), 0.1 * (axis.1 - axis.0));
-    let padding = (0.5 * (least - (high - low))).max(0.0);
-    let (low, high) = ((low - padding).max(axis.0), (high + padding).min(axis.1));
+/// One bar of a histogram.
+pub(super) struct Bin {
+    pub span: Span,
+    pub density: f64,
+}
+
+/// Values outside the axis count toward the total.
+pub(super) fn histogram(values: ArrayView1<f64>, (bottom, top): Span) -> Vec<Bin> {
+    let (low, high) = span_of(values.iter().copied());
+    // The bins cover at least a tenth of the axis, so that they can be seen.
+    let padding = (0.5 * (0.1 * (top - bottom) - (high - low))).max(0.0);
+    let low = (low - padding).max(bottom);
+    let high = (high + padding).min(top);
     let bins = ((values.len() as f64).cbrt() * 2.0).clamp(10.0, 80.0) as usize;
-    let (width, mut counts) = ((high - low) / bins as f64, vec![0.0; bins]);
+    let width = (high - low) / bins as f64;
+    let mut counts = vec![0.0; bins];
     for value in values.iter().filter(|&value| (low..high).contains(value)) {
         counts[(((value - low) / width) as usize).min(bins - 1)] += 1.0;
     }
     let total = values.iter().filter(|value| value.is_finite()).count().max(1) as f64;
-    let bin =
-        |(k, count): (usize, f64)| ((low + k as f64 * width, low + (k + 1) as f64 * width), count / total / width);
-    counts.into_iter().enumerate().map(bin).collect()
+    let edge = |k: usize| low + k as f64 * width;
+    (0..bins).map(|k| Bin { span: (edge(k), edge(k + 1)), density: counts[k] / total / width }).collect()
 }
 
 /// Values on a square grid, one row for each y.
@@ -45,7 +54,8 @@ impl Surface {
     /// The centres of the cells, row by row.
     pub fn points(spans: [Span; 2]) -> Array2<f64> {
         Array2::from_shape_fn((GRID * GRID, 2), |(cell, axis)| {
-            let (index, (low, high)) = (if axis == 0 { cell % GRID } else { cell / GRID }, spans[axis]);
+            let index = if axis == 0 { cell % GRID } else { cell / GRID };
+            let (low, high) = spans[axis];
             low + (high - low) * (index as f64 + 0.5) / GRID as f64
         })
     }
@@ -62,24 +72,17 @@ impl Surface {
                 mass[[row, column]] += 1.0 / points.nrows() as f64;
             }
         }
-        let blurred =
-            |bandwidth: f64| {
-                let bell = Array1::from_shape_fn(GRID, |gap| {
-                    (-0.5 * (gap as f64 / bandwidth).powi(2)).exp() / (bandwidth * std::f64::consts::TAU.sqrt())
-                });
-                let blur = Array2::from_shape_fn((GRID, GRID), |(i, j)| {
-                    if bell[i.abs_diff(j)] > 1e-9 { bell[i.abs_diff(j)] } else { 0.0 }
-                });
-                blur.dot(&mass).dot(&blur)
-            };
-        // A round Gaussian of standard deviation s has a mean density of 1/4πs².
-        let refine = |values: Array2<f64>, _| {
-            let spread = (4.0 * std::f64::consts::PI * (values * &mass).sum()).sqrt().recip();
-            blurred((0.8 * spread * (points.nrows() as f64).powf(-1.0 / 6.0)).clamp(1.0, 12.0))
-        };
-        Self { values: (0..3).fold(blurred(3.0), refine), spans }
+        let mut values = blurred(&mass, 3.0);
+        for _ in 0..3 {
+            // A round Gaussian of standard deviation s has a mean density of 1/4πs².
+            let spread = (4.0 * PI * (values * &mass).sum()).sqrt().recip();
+            let bandwidth = 0.8 * spread * (points.nrows() as f64).powf(-1.0 / 6.0);
+            values = blurred(&mass, bandwidth.clamp(1.0, 12.0));
+        }
+        Self { values, spans }
     }
 
+    /// The largest finite value.
     pub fn top(&self) -> f64 {
         self.values.iter().copied().filter(|value| value.is_finite()).fold(f64::MIN, f64::max)
     }
@@ -96,4 +99,12 @@ impl Surface {
         let rings = polygons.flat_map(|polygon| [polygon.exterior()].into_iter().chain(polygon.interiors()));
         rings.map(|ring| ring.coords().map(|point| place(point.x, point.y)).collect()).collect()
     }
+}
+
+/// A square grid under a Gaussian blur, whose bandwidth is in cells.
+fn blurred(mass: &Array2<f64>, bandwidth: f64) -> Array2<f64> {
+    let bell = |gap: usize| (-0.5 * (gap as f64 / bandwidth).powi(2)).exp() / (bandwidth * TAU.sqrt());
+    let weights = Array1::from_shape_fn(GRID, bell).mapv(|weight| if weight > 1e-9 { weight } else { 0.0 });
+    let blur = Array2::from_shape_fn((GRID, GRID), |(i, j)| weights[i.abs_diff(j)]);
+    blur.dot(mass).dot(&blur)
 }

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use crate::page::Block;
+use crate::document::Block;
 
 const WIDTH: usize = 110;
 
-/// Images are left out.
+/// Writes a document as text. Images are left out.
 pub fn write_blocks(out: &mut impl Write, blocks: &[Block]) -> io::Result<()> {
     let mut follows_table = false;
     for block in blocks {

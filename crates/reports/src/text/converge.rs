@@ -2,8 +2,8 @@
 
 use itoflow::{Convergence, Curve, Estimate, Level};
 
-use super::layout::{Table, counted, number};
-use crate::page::Block;
+use crate::document::Block;
+use crate::layout::{Table, counted, number};
 
 fn interval(estimate: Estimate) -> String {
     if estimate.stderr > 0.0 {
@@ -13,49 +13,64 @@ fn interval(estimate: Estimate) -> String {
     }
 }
 
+/// What was compared, the errors on each grid, and the orders that they give.
 pub fn convergence_blocks(study: &Convergence) -> Vec<Block> {
-    let (paths, steps, name) =
-        (counted(study.paths, "path"), counted(study.reference_steps, "step"), &study.names[study.headline]);
-    let (time, method, moved, noise) =
-        (number(study.time, 6), study.reference_method, number(study.reference_moved, 2), study.noise);
-    let introduction = format!(
-        "{paths} to t = {time}; noise: {noise}. All grids follow the same Brownian paths. The reference is {method} with {steps}; \
-         halving those moves it by {moved}. Strong error is the root mean square distance from it, weak error is the bias in the mean of {name}, and ± is a 95% interval."
-    );
-    let level = |curve: &Curve, level: &Level| {
-        let remarks = [
-            (!level.is_stable).then(|| "unstable".into()),
-            (level.failed > 0).then(|| format!("{} failed", level.failed)),
-        ];
-        let remarks: Vec<String> = remarks.into_iter().flatten().collect();
-        [
-            curve.method.to_string(),
-            level.steps.to_string(),
-            number(level.nfe, 8),
-            number(level.seconds, 2),
-            interval(level.strong),
-            interval(level.weak[study.headline]),
-            remarks.join(", "),
-        ]
+    vec![Block::Text(introduction(study)), Block::Table(errors(study)), Block::Table(orders(study))]
+}
+
+fn introduction(study: &Convergence) -> String {
+    format!(
+        "{paths} to t = {time}; noise: {noise}. All grids follow the same Brownian paths. The reference is {method} \
+         with {steps}; halving those moves it by {moved}. Strong error is the root mean square distance from it, \
+         weak error is the bias in the mean of {name}, and ± is a 95% interval.",
+        paths = counted(study.paths, "path"),
+        time = number(study.time, 6),
+        noise = study.noise,
+        method = study.reference_method,
+        steps = counted(study.reference_steps, "step"),
+        moved = number(study.reference_moved, 2),
+        name = study.names[study.headline],
+    )
+}
+
+fn errors(study: &Convergence) -> Table {
+    let mut rows = Vec::new();
+    for curve in &study.methods {
+        for level in &curve.levels {
+            rows.push([
+                curve.method.to_string(),
+                level.steps.to_string(),
+                number(level.nfe, 8),
+                number(level.seconds, 2),
+                interval(level.strong),
+                interval(level.weak[study.headline]),
+                remarks(level),
+            ]);
+        }
+    }
+    let header = ["method", "steps", "evaluations", "seconds", "strong error", "weak error", ""];
+    Table::new(1, header, rows).without_empty_columns()
+}
+
+fn remarks(level: &Level) -> String {
+    let mut remarks = Vec::new();
+    if !level.is_stable {
+        remarks.push("unstable".to_string());
+    }
+    if level.failed > 0 {
+        remarks.push(format!("{} failed", level.failed));
+    }
+    remarks.join(", ")
+}
+
+fn orders(study: &Convergence) -> Table {
+    let order = |fitted: Option<Estimate>| match fitted {
+        Some(order) => format!("{:.2} ± {:.2}", order.value, order.margin()),
+        None => "errors too small to fit".into(),
     };
-    let levels = study.methods.iter().flat_map(|curve| curve.levels.iter().map(move |each| level(curve, each)));
-    let order = |fitted: Option<Estimate>| {
-        fitted.map_or("errors too small to fit".into(), |order| format!("{:.2} ± {:.2}", order.value, order.margin()))
+    let row = |curve: &Curve| {
+        let in_theory = curve.expected_strong_order.map_or("-".into(), |order| number(order, 2));
+        [curve.method.to_string(), order(curve.strong_order), in_theory, order(curve.weak_order)]
     };
-    let orders = study.methods.iter().map(|curve| {
-        [
-            curve.method.to_string(),
-            order(curve.strong_order),
-            number(curve.expected_strong_order.unwrap_or(f64::NAN), 2),
-            order(curve.weak_order),
-        ]
-    });
-    vec![
-        Block::Text(introduction),
-        Block::Table(
-            Table::new(1, ["method", "steps", "evaluations", "seconds", "strong error", "weak error", ""], levels)
-                .without_empty_columns(),
-        ),
-        Block::Table(Table::new(1, ["method", "strong order", "in theory", "weak order"], orders)),
-    ]
+    Table::new(1, ["method", "strong order", "in theory", "weak order"], study.methods.iter().map(row))
 }

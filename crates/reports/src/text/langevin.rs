@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use itoflow::{Mixing, Mixture, Report};
 
-use super::layout::{Table, counted, number};
+use crate::layout::{Table, counted, number};
 
 const MAX_MODES: usize = 20;
 const MAX_COORDINATES: usize = 4;
 
+/// Whether the chain has mixed, in a sentence or two.
 pub fn mixing_verdict(mixing: &Mixing) -> String {
     match (&mixing.reasons[..], &mixing.bias) {
         ([], Some(bias)) => format!("The chain has mixed, but its steps are too large: {bias}."),
@@ -23,6 +24,7 @@ pub fn mixing_verdict(mixing: &Mixing) -> String {
     }
 }
 
+/// The target's moments if it is a mixture, and then each group's modes and verdict.
 pub fn write_mixing(
     out: &mut impl Write,
     report: &Report,

@@ -4,7 +4,6 @@ mod blocks;
 mod check;
 mod converge;
 mod langevin;
-mod layout;
 mod run;
 mod training;
 
@@ -12,7 +11,7 @@ pub use blocks::write_blocks;
 pub use check::{check_table, check_verdict};
 pub use converge::convergence_blocks;
 pub use langevin::{mixing_verdict, write_mixing};
-pub(crate) use layout::number;
-pub use layout::{Table, counted};
 pub use run::{MAX_TIMES, run_warnings, write_run};
 pub use training::training_summary;
+
+pub use crate::layout::{Table, counted};

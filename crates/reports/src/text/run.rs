@@ -4,17 +4,19 @@ use std::io::{self, Write};
 
 use itoflow::{Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary, readable};
 
-use super::layout::{Table, counted, number};
+use crate::layout::{Table, counted, number};
 
-/// The most saved times and swept values that a table shows.
+/// The most saved times that a table shows.
 pub const MAX_TIMES: usize = 21;
+/// The most swept values.
 const MAX_GROUPS: usize = 51;
 /// Up to so many quantities of a single path stand side by side.
 const MAX_COLUMNS: usize = 8;
 
 /// At most so many of some positions, evenly spread.
 fn spread(count: usize, most: usize) -> impl Iterator<Item = usize> {
-    (0..count.min(most)).map(move |k| k * (count - 1) / (count.min(most) - 1).max(1))
+    let shown = count.min(most);
+    (0..shown).map(move |k| k * (count - 1) / (shown - 1).max(1))
 }
 
 /// The summaries of one swept value at one time.
@@ -23,24 +25,51 @@ struct Entry {
     summaries: Vec<Summary>,
 }
 
+/// What the reader must be told: the first failed path, and steps that are unstable.
 pub fn run_warnings(report: &Report) -> Vec<String> {
-    let (failed, all) = (report.failed, report.paths * report.groups.len() as u64);
+    let failed = report.failed;
+    let all = report.paths * report.groups.len() as u64;
     let failure = |first| {
         format!(
-            "{failed} of {all} paths turned non-finite or could not go on; the statistics leave those values out\n{first}"
+            "{failed} of {all} paths turned non-finite or could not go on; \
+             the statistics leave those values out\n{first}"
         )
     };
     report.first_failure.iter().map(failure).chain(report.instability.iter().map(ToString::to_string)).collect()
 }
 
+/// How the run went, and its statistics at some of the saved times and swept values.
 pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    write_heading(out, report)?;
+    writeln!(out)?;
+    let tables = Tables::of(report);
+    if report.paths == 1 {
+        tables.write_values(out)?;
+    } else {
+        tables.write_moments(out)?;
+        writeln!(out)?;
+        tables.write_quantiles(out)?;
+    }
+    write_omission(out, report.groups.len().min(MAX_GROUPS), report.groups.len(), "swept values")?;
+    write_omission(out, report.times.len().min(MAX_TIMES), report.saved_times().len(), "saved times")
+}
+
+fn write_omission(out: &mut impl Write, shown: usize, all: usize, what: &str) -> io::Result<()> {
+    if shown < all {
+        writeln!(out, "\nThis shows {shown} of {all} {what}; --json and --out have them all.")?;
+    }
+    Ok(())
+}
+
+fn write_heading(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let counts = [
         counted(report.steps.round() as u64, "step"),
         counted(report.nfe.round() as u64, "evaluation"),
         counted(report.paths, "path"),
     ]
     .join(", ");
-    let (precision, seconds) = (report.precision.name(), readable(report.seconds, 2));
+    let precision = report.precision.name();
+    let seconds = readable(report.seconds, 2);
     let tolerance = report.tolerance.map_or(String::new(), |tolerance| format!(" at tolerance {tolerance:e}"));
     writeln!(out, "{}{tolerance}, {counts}, seed {}, {precision}, {seconds} s", report.method_name(), report.seed)?;
     if let Some(choice) = &report.choice {
@@ -62,35 +91,6 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
             counted(never, "path")
         )?;
     }
-    writeln!(out)?;
-
-    let (groups, shown) = (report.groups.len(), report.groups.len().min(MAX_GROUPS));
-    let chosen = spread(groups, MAX_GROUPS).map(|k| &report.groups[k]);
-    let entries = chosen.flat_map(|group| {
-        let labels = |time: &f64| group.values.iter().chain([time]).map(|&value| readable(value, 10)).collect();
-        spread(report.times.len(), MAX_TIMES)
-            .map(|index| (index, &report.times[index]))
-            .map(move |(index, time)| Entry { labels: labels(time), summaries: group.at(index) })
-    });
-    let table = Tables { report, entries: entries.collect() };
-    if report.paths == 1 {
-        table.write_values(out)?;
-    } else {
-        table.write_moments(out)?;
-        writeln!(out)?;
-        table.write_quantiles(out)?;
-    }
-    if shown < groups {
-        writeln!(out, "\nThis shows {shown} of {groups} swept values; --json and --out have them all.")?;
-    }
-    if report.times.len().min(MAX_TIMES) < report.saved_times().len() {
-        writeln!(
-            out,
-            "\nThis shows {} of {} saved times; --json and --out have them all.",
-            report.times.len().min(MAX_TIMES),
-            report.saved_times().len()
-        )?;
-    }
     Ok(())
 }
 
@@ -99,15 +99,21 @@ struct Tables<'a> {
     entries: Vec<Entry>,
 }
 
-impl Tables<'_> {
-    fn header(&self, columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-        self.report
-            .swept
-            .iter()
-            .cloned()
-            .chain(["t".into()])
-            .chain(columns.into_iter().map(|column| column.to_string()))
-            .collect()
+impl<'a> Tables<'a> {
+    fn of(report: &'a Report) -> Self {
+        let mut entries = Vec::new();
+        for group in spread(report.groups.len(), MAX_GROUPS).map(|k| &report.groups[k]) {
+            for time in spread(report.times.len(), MAX_TIMES) {
+                let labels = group.values.iter().chain([&report.times[time]]).map(|&value| readable(value, 10));
+                entries.push(Entry { labels: labels.collect(), summaries: group.at(time) });
+            }
+        }
+        Self { report, entries }
+    }
+
+    /// The headings of an entry's labels, and then these.
+    fn header(&self, columns: &[String]) -> Vec<String> {
+        [&self.report.swept[..], &["t".into()], columns].concat()
     }
 
     /// One row for each entry and quantity.
@@ -117,7 +123,7 @@ impl Tables<'_> {
         columns: &[String],
         cells: impl Fn(&Summary) -> Vec<String>,
     ) -> io::Result<()> {
-        let mut rows = vec![self.header([&[String::new()], columns].concat())];
+        let mut rows = vec![self.header(&[&[String::new()], columns].concat())];
         for entry in &self.entries {
             for (name, summary) in self.report.names.iter().zip(&entry.summaries) {
                 rows.push([entry.labels.clone(), vec![name.clone()], cells(summary)].concat());
@@ -131,23 +137,21 @@ impl Tables<'_> {
         if self.report.names.len() > MAX_COLUMNS {
             return self.write_long(out, &["value".into()], |summary| vec![value(summary)]);
         }
-        let rows = self
-            .entries
-            .iter()
-            .map(|entry| entry.labels.iter().cloned().chain(entry.summaries.iter().map(value)).collect::<Vec<_>>());
+        let row = |entry: &Entry| [entry.labels.clone(), entry.summaries.iter().map(value).collect()].concat();
+        let rows = self.entries.iter().map(row);
         write!(out, "{}", Table::new(self.report.swept.len() + 1, self.header(&self.report.names), rows))
     }
 
     fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
-        let counts = self.report.failed > 0 || self.report.stopped > 0;
+        let has_counts = self.report.failed > 0 || self.report.stopped > 0;
         let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"]
             .into_iter()
-            .chain(counts.then_some("paths"));
+            .chain(has_counts.then_some("paths"));
         self.write_long(out, &columns.map(String::from).collect::<Vec<_>>(), |summary| {
             let shape = |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
             let cells = [self.mean(summary), number(summary.var, 5), shape(summary.skewness), shape(summary.kurtosis)];
             let extremes = [summary.min, summary.max].map(|value| self.located(value, summary));
-            cells.into_iter().chain(extremes).chain(counts.then(|| summary.count.to_string())).collect()
+            cells.into_iter().chain(extremes).chain(has_counts.then(|| summary.count.to_string())).collect()
         })
     }
 
@@ -176,9 +180,10 @@ impl Tables<'_> {
 
     /// A value with enough digits to place it within the distribution, however far that is from zero.
     fn located(&self, value: f64, summary: &Summary) -> String {
-        let middle_half = summary.quantiles[4] - summary.quantiles[2];
+        let [_, _, lower_quartile, median, upper_quartile, _, _] = summary.quantiles;
+        let middle_half = upper_quartile - lower_quartile;
         let spread = if middle_half > 0.0 { middle_half } else { summary.max - summary.min };
-        number(value, self.digits(summary.quantiles[3], spread, 4).max(5))
+        number(value, self.digits(median, spread, 4).max(5))
     }
 
     /// The significant digits of `value` that reach `extra` digits into `unit`.

@@ -2,13 +2,15 @@
 
 use itoflow_flows::Network;
 
-use super::layout::{counted, number};
+use crate::layout::{counted, number};
 
+/// A paragraph on the network's size and, if it has a record, its training.
 pub fn training_summary(network: &Network) -> String {
     let sizes: Vec<_> = network.mlp.sizes().iter().map(ToString::to_string).collect();
     let mut text = format!("A {} network", sizes.join("-"));
     if let Some(record) = &network.training {
-        let [seen, unseen] = [record.training_loss, record.held_out_loss].map(|loss| number(loss, 4));
+        let seen = number(record.training_loss, 4);
+        let unseen = number(record.held_out_loss, 4);
         text += &format!(", trained for {} on {}.", counted(record.settings.steps, "step"), record.target);
         text += &match record.data_hash {
             Some(_) => format!(" Its loss is {seen} on the training rows and {unseen} on the held-out ones."),

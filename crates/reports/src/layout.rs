@@ -1,9 +1,10 @@
-//! Aligned columns of text.
+//! Aligned columns of text, and the numbers in them.
 
 use std::fmt;
 
 use itoflow::readable;
 
+/// Cells of text, the same number in each row.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Table {
     /// The first is the header.
@@ -13,6 +14,7 @@ pub struct Table {
 }
 
 impl Table {
+    /// The first `labels` columns are aligned left.
     pub fn new(
         labels: usize,
         header: impl IntoIterator<Item = impl ToString>,
@@ -26,7 +28,9 @@ impl Table {
     pub fn without_empty_columns(mut self) -> Self {
         for column in (0..self.rows[0].len()).rev() {
             if self.rows[1..].iter().all(|row| ["", "-"].contains(&row[column].as_str())) {
-                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+                for row in &mut self.rows {
+                    row.remove(column);
+                }
             }
         }
         self
