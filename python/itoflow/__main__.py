@@ -8,7 +8,10 @@ from ._cuda import load_nvrtc
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for the command to return
+    """Runs the command with this process's arguments, and exits with its status."""
+    # Python's own handler would wait for native code to return. A signal that the caller ignores stays ignored.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     if any(word.startswith("--device") for word in sys.argv):
         load_nvrtc()
     sys.exit(_native.main(["itoflow", *sys.argv[1:]]))

@@ -1,22 +1,16 @@
 //! The flags that describe a simulation.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use itoflow::files::{StartFile, parse_count, parse_list, parse_number};
-use itoflow::{Error, Grid, MAX_SUMMARIES, Method, Model, Real, Report, Result, Save, Simulation};
+use clap::Args;
+use itoflow::files::{StartFile, parse_count, parse_number};
+use itoflow::{Method, Model, Real, Report, Result, Save, Simulation};
 use itoflow_flows::diffusion;
 use itoflow_reports::figure::Plot;
 
 use crate::output::OutputFlags;
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Dtype {
-    #[value(alias = "float64")]
-    F64,
-    #[value(alias = "float32")]
-    F32,
-}
+use crate::overwrite::Files;
+use crate::values::{Assignment, Dtype, parse_setting, parse_sweep, read_grid};
 
 #[derive(Args)]
 pub struct SimulationFlags {
@@ -49,13 +43,13 @@ pub struct SimulationFlags {
     pub seed: u64,
     /// Override a parameter (repeatable)
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
-    pub set: Vec<(String, f64)>,
+    pub set: Vec<Assignment<f64>>,
     /// Run every path for each value; several sweeps give every combination
     #[arg(long, value_name = "NAME=A,B,C|NAME=LO:HI:N", value_parser = parse_sweep)]
-    pub sweep: Vec<(String, Vec<f64>)>,
+    pub sweep: Vec<Assignment<Vec<f64>>>,
     /// Deal these values out to the paths in turn
     #[arg(long, value_name = "NAME=A,B,C|NAME=LO:HI:N", value_parser = parse_sweep)]
-    pub spread: Vec<(String, Vec<f64>)>,
+    pub spread: Vec<Assignment<Vec<f64>>>,
     /// Starting values in CSV or .npy: one row per path, one column per state
     #[arg(long, value_name = "FILE")]
     pub start: Option<PathBuf>,
@@ -76,6 +70,11 @@ pub struct SimulationFlags {
 }
 
 impl SimulationFlags {
+    pub fn files(&self) -> Files<'_> {
+        self.output.files().reads("--start", &self.start).reads("--grid", &self.grid)
+    }
+
+    /// Runs `simulation` as these flags say.
     pub fn carry_out<T: Real>(&self, simulation: Simulation<T>, model: &Model, plot: &Plot) -> Result<Report> {
         let start = self.read_start(model)?;
         self.output.carry_out(self.apply(simulation, start.as_ref())?, plot)
@@ -92,69 +91,44 @@ impl SimulationFlags {
         start: Option<&'a StartFile<T>>,
     ) -> Result<Simulation<'a, T>> {
         let grid = self.grid.as_deref().map(read_grid).transpose()?;
-        let mut run = simulation.seed(self.seed);
-        run = self.to.into_iter().fold(run, Simulation::to);
-        run = self.from.into_iter().fold(run, Simulation::from);
-        run = self.steps.into_iter().fold(run, Simulation::steps);
-        run = self.dt.into_iter().fold(run, Simulation::dt);
-        run = self.tol.into_iter().fold(run, Simulation::tolerance);
-        run = itoflow::device::named(&self.device)?.into_iter().fold(run, |run, device| run.on(device));
-        run = grid.into_iter().fold(run, Simulation::grid);
-        run = self.method.into_iter().fold(run, Simulation::method);
-        run = self.paths.into_iter().fold(run, Simulation::paths);
-        run = self.save.iter().cloned().fold(run, Simulation::save);
-        run = self.threads.into_iter().fold(run, |run, threads| run.threads(threads as usize));
-        run = self.set.iter().fold(run, |run, (name, value)| run.set(name, *value));
-        run = self.sweep.iter().fold(run, |run, (name, values)| run.sweep(name, values.iter().copied()));
-        run = self.spread.iter().fold(run, |run, (name, values)| run.spread(name, values.iter().copied()));
-        Ok(start.into_iter().fold(run, |run, start| start.apply(run)))
+        let mut run = simulation
+            .seed(self.seed)
+            .given(self.to, Simulation::to)
+            .given(self.from, Simulation::from)
+            .given(self.steps, Simulation::steps)
+            .given(self.dt, Simulation::dt)
+            .given(self.tol, Simulation::tolerance)
+            .given(grid, Simulation::grid)
+            .given(self.method, Simulation::method)
+            .given(self.paths, Simulation::paths)
+            .given(self.save.clone(), Simulation::save)
+            .given(self.threads, |run, threads| run.threads(threads as usize))
+            .given(itoflow::device::named(&self.device)?, |run, device| run.on(device));
+        for Assignment { name, value } in &self.set {
+            run = run.set(name, *value);
+        }
+        for Assignment { name, value: values } in &self.sweep {
+            run = run.sweep(name, values.iter().copied());
+        }
+        for Assignment { name, value: values } in &self.spread {
+            run = run.spread(name, values.iter().copied());
+        }
+        Ok(run.given(start, |run, start| start.apply(run)))
     }
 }
 
-fn read_grid(argument: &str) -> Result<Grid> {
-    match parse_list(argument) {
-        Err(_) if Path::new(argument).exists() || !argument.contains(',') => Grid::read(argument),
-        list => Grid::from_points(list?),
+/// Lets a flag that may be absent stand in a chain of options.
+pub trait Given: Sized {
+    /// Calls `set` if there is a value.
+    fn given<V>(self, value: Option<V>, set: impl FnOnce(Self, V) -> Self) -> Self {
+        match value {
+            Some(value) => set(self, value),
+            None => self,
+        }
     }
 }
 
-pub fn parse_range(text: &str) -> Result<(f64, f64)> {
-    match text.split(':').map(parse_number).collect::<Result<Vec<_>>>()?[..] {
-        [low, high] if low < high && (high - low).is_normal() => Ok((low, high)),
-        _ => Err(Error::input("a range is a low end and a high end", "write -15:15")),
-    }
-}
-
-fn split_assignment<'a>(text: &'a str, example: &str) -> Result<(String, &'a str)> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or_else(|| Error::input("expected a name, `=` and a value", format!("write {example}")))?;
-    Ok((name.trim().into(), value))
-}
-
-fn parse_setting(text: &str) -> Result<(String, f64)> {
-    let (name, value) = split_assignment(text, "theta=0.5")?;
-    Ok((name, parse_number(value)?))
-}
-
-fn parse_sweep(text: &str) -> Result<(String, Vec<f64>)> {
-    const EXAMPLE: &str = "theta=0.5,1,2, or theta=0:1:11 for 11 values from 0 to 1";
-    let (name, values) = split_assignment(text, EXAMPLE)?;
-    let (low, high, count) = match values.split(':').collect::<Vec<_>>()[..] {
-        [list] => return Ok((name, parse_list(list)?)),
-        [low, high, count] => (parse_number(low)?, parse_number(high)?, parse_count(count)?),
-        _ => return Err(Error::input("a range has three parts", format!("write {EXAMPLE}"))),
-    };
-    if !(1..=MAX_SUMMARIES).contains(&count) {
-        return Err(Error::input(format!("a range has from 1 to {MAX_SUMMARIES} values"), format!("write {EXAMPLE}")));
-    }
-    let value = |k: u64| match k {
-        0 => low,
-        _ if k == count - 1 => high,
-        _ => low + (high - low) * k as f64 / (count - 1) as f64,
-    };
-    Ok((name, (0..count).map(value).collect()))
-}
+impl<T: Real> Given for Simulation<'_, T> {}
 
 /// What a flow's network is.
 #[derive(Args)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use itoflow::files::{Replacement, extension, npz_bytes, parse_count};
 use itoflow::{Error, Result, Target, require};
+use itoflow_flows::audit::Row;
 use itoflow_flows::diffusion::{Scheme, Spacing};
 use itoflow_flows::{Audit, AuditReport, Flow};
 use itoflow_reports::page::{self, Block};
@@ -12,8 +13,9 @@ use itoflow_reports::{audit, json, text};
 use serde::Serialize;
 
 use crate::arguments::PathFlags;
+use crate::console::{Status, print, warn};
+use crate::overwrite::Files;
 use crate::watch::watch;
-use crate::{Status, print, warn};
 
 /// Split a flow sampler's error into solver error, learning error and sampling noise
 #[derive(Args)]
@@ -57,6 +59,7 @@ pub struct Arguments {
     json: bool,
 }
 
+/// What `--json` prints.
 #[derive(Serialize)]
 struct Output<'a> {
     version: &'static str,
@@ -68,6 +71,7 @@ struct Output<'a> {
     report: &'a AuditReport,
 }
 
+/// The file, if one was asked for and its extension is `kind`.
 fn reserve(path: &Option<PathBuf>, kind: &str) -> Result<Option<Replacement>> {
     let Some(path) = path else { return Ok(None) };
     let name = path.display();
@@ -86,15 +90,20 @@ impl Arguments {
             Some(_) => error,
             None => error.about("the target that the model was trained on (give another with --target)"),
         })?;
-        let (methods, steps, seeds) = (self.methods.clone(), self.steps.clone(), self.seeds.clone());
-        let (grids, nfe, path) =
-            (self.grids.iter().chain(&self.grid).cloned().collect(), self.nfe.clone(), self.path.path()?);
-        let audit =
-            Audit { methods, grids, steps, nfe, path, seeds, samples: self.samples, keep_samples: self.out.is_some() };
+        let audit = Audit {
+            methods: self.methods.clone(),
+            grids: self.grids.iter().chain(&self.grid).cloned().collect(),
+            steps: self.steps.clone(),
+            nfe: self.nfe.clone(),
+            path: self.path.path()?,
+            seeds: self.seeds.clone(),
+            samples: self.samples,
+            keep_samples: self.out.is_some(),
+        };
         watch(|progress| audit.run_watched(&target, model, progress))
     }
 
-    /// With every default spelled out.
+    /// The command line that repeats this audit, with every default spelled out.
     fn command(&self, target: &str, model: Option<&str>) -> String {
         fn list(values: &[impl ToString]) -> String {
             values.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
@@ -108,19 +117,30 @@ impl Arguments {
             format!("--nfe {}", list(&self.nfe))
         };
         let grids = list(&self.grids) + &self.grid.as_ref().map_or(String::new(), |grid| format!(" --grid {grid}"));
-        let (methods, seeds, samples, PathFlags { schedule, predicts }) =
-            (list(&self.methods), list(&self.seeds), self.samples, &self.path);
+        let methods = list(&self.methods);
+        let seeds = list(&self.seeds);
+        let samples = self.samples;
+        let PathFlags { schedule, predicts } = &self.path;
         format!(
-            "itoflow audit {files} --schedule {schedule} --predicts {predicts} --methods {methods} --grids {grids} {budgets} --seeds {seeds} --samples {samples}"
+            "itoflow audit {files} --schedule {schedule} --predicts {predicts} --methods {methods} \
+             --grids {grids} {budgets} --seeds {seeds} --samples {samples}"
         )
     }
 
     pub fn execute(&self) -> Result<Status> {
-        let (page_file, arrays_file) = (reserve(&self.report, "html")?, reserve(&self.out, "npz")?);
         let flow = self.model.as_ref().map(|file| Flow::read(file)?.on_path(self.path.path()?)).transpose()?;
+        let target = self.target_name(flow.as_ref());
+        Files::default()
+            .reads("--model", &self.model)
+            .reads("the target", [target])
+            .writes("--report", &self.report)
+            .writes("--out", &self.out)
+            .check()?;
+        let page_file = reserve(&self.report, "html")?;
+        let arrays_file = reserve(&self.out, "npz")?;
         let report = self.audit(flow.as_ref())?;
-        let (target, model) =
-            (self.target_name(flow.as_ref()), self.model.as_ref().map(|path| path.display().to_string()));
+
+        let model = self.model.as_ref().map(|path| path.display().to_string());
         let command = self.command(target, model.as_deref());
         let title = format!("Audit of {} on {target}", model.as_deref().unwrap_or("the exact flow"));
         let training = flow.as_ref().and_then(Flow::training);
@@ -132,25 +152,18 @@ impl Arguments {
             false => text::write_blocks(out, &[&[Block::Text(format!("{title}."))], &tables[..]].concat()),
         })?;
         if let Some(file) = page_file {
-            file.commit_with(
-                page::html(&title, &[audit::highlights(&report)?, tables, vec![Block::Command(command)]].concat())?
-                    .as_bytes(),
-            )?;
+            let blocks = [audit::highlights(&report)?, tables, vec![Block::Command(command)]].concat();
+            file.commit_with(page::html(&title, &blocks)?.as_bytes())?;
         }
         if let Some(file) = arrays_file {
             file.commit_with(&npz_bytes(&report.arrays).map_err(|error| Error::Other(error.to_string()))?)?;
         }
         warn(&report.warnings);
-        Ok(
-            if report
-                .rows
-                .iter()
-                .all(|row| row.solver_error.is_finite() || (row.method.is_stochastic() && row.samples.var.is_finite()))
-            {
-                Status::Success
-            } else {
-                Status::PathsFailed
-            },
-        )
+        Ok(if report.rows.iter().all(stayed_finite) { Status::Success } else { Status::PathsFailed })
     }
+}
+
+/// A stochastic sampler has no solver error, so its samples' variance tells.
+fn stayed_finite(row: &Row) -> bool {
+    row.solver_error.is_finite() || (row.method.is_stochastic() && row.samples.var.is_finite())
 }

@@ -8,7 +8,7 @@ use itoflow::check::Checks;
 use itoflow::files::parse_count;
 use itoflow_reports::{json, text};
 
-use crate::{Status, print};
+use crate::console::{Status, print};
 
 /// Test the engine against closed forms, on this machine
 #[derive(Args)]

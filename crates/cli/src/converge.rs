@@ -5,9 +5,10 @@ use itoflow::{Convergence, ConvergenceStudy, Method, Model, Real, Result};
 use itoflow_reports::figure::convergence_figure;
 use itoflow_reports::{json, text};
 
-use crate::arguments::{Dtype, SimulationFlags};
+use crate::arguments::SimulationFlags;
+use crate::console::{Status, print, warn};
+use crate::values::Dtype;
 use crate::watch::watch;
-use crate::{Status, print, warn};
 
 /// Measure each method's order and step-size error on a model; --steps gives the coarsest grid
 #[derive(Args)]
@@ -37,12 +38,14 @@ impl Arguments {
     }
 
     pub fn execute(&self) -> Result<Status> {
-        let (output, model) = (&self.flags.output, Model::resolve(&self.model)?);
+        let output = &self.flags.output;
+        let model = Model::resolve(&self.model)?;
         itoflow::require!(
             output.out.is_none() && self.flags.save.is_none(),
             "a study compares final values and keeps no paths",
             "leave out --out and --save"
         );
+        self.flags.files().reads("the model", [&self.model]).check()?;
         let pictures = output.reserve_pictures()?;
         let found = match self.flags.dtype {
             Dtype::F64 => self.study::<f64>(&model)?,
@@ -55,9 +58,9 @@ impl Arguments {
                 text::write_blocks(out, &text::convergence_blocks(&found))
             }
         })?;
-        pictures
-            .into_iter()
-            .try_for_each(|(format, file)| file.commit_with(&convergence_figure(&found).encode(format)?))?;
+        for picture in pictures {
+            picture.draw(|format| convergence_figure(&found).encode(format))?;
+        }
         warn(&found.warnings);
         Ok(Status::Success)
     }

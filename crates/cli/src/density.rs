@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use itoflow::files::Replacement;
 use itoflow::{Result, Target};
-use itoflow_reports::figure::{Figure, Format, Span, density_figure};
+use itoflow_reports::figure::{Figure, Span, density_figure};
 
-use crate::Status;
-use crate::arguments::parse_range;
+use crate::console::Status;
+use crate::output::Picture;
+use crate::overwrite::Files;
+use crate::values::parse_range;
+
+/// So many characters of a target fit above its panel.
+const MAX_TITLE: usize = 40;
 
 /// Draw log densities in one or two dimensions
 #[derive(Args)]
@@ -27,15 +31,19 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn figure(&self) -> Result<Figure> {
-        let resolve = |text: &String| Target::resolve(text).and_then(|target| Ok((target.names(), target.density()?)));
-        let resolved: Vec<_> = self.targets.iter().map(resolve).collect::<Result<_>>()?;
-        let titles = self.targets.iter().map(|text| text.chars().take(40).collect());
-        let titled = titles.zip(&resolved).map(|(title, (names, density))| (title, names.clone(), density.as_ref()));
-        density_figure(&titled.collect::<Vec<_>>(), self.range)
+        let targets: Vec<Target> = self.targets.iter().map(|text| Target::resolve(text)).collect::<Result<_>>()?;
+        let densities: Vec<_> = targets.iter().map(Target::density).collect::<Result<_>>()?;
+        let mut panels = Vec::new();
+        for (k, text) in self.targets.iter().enumerate() {
+            let title = text.chars().take(MAX_TITLE).collect();
+            panels.push((title, targets[k].names(), densities[k].as_ref()));
+        }
+        density_figure(&panels, self.range)
     }
 
     pub fn execute(&self) -> Result<Status> {
-        let (format, file) = (Format::of(&self.plot)?, Replacement::new(&self.plot)?);
-        file.commit_with(&self.figure()?.encode(format)?).map(|()| Status::Success)
+        Files::default().reads("the target", &self.targets).writes("--plot", [&self.plot]).check()?;
+        Picture::reserve(&self.plot)?.draw(|format| self.figure()?.encode(format))?;
+        Ok(Status::Success)
     }
 }

@@ -2,11 +2,13 @@
 
 use clap::Args;
 use itoflow::files::parse_number;
-use itoflow::{Langevin, Real, Report, Result, Target};
+use itoflow::{Langevin, Real, Report, Result, Simulation, Target};
 use itoflow_reports::figure::Plot;
 
-use crate::Status;
-use crate::arguments::{Dtype, SimulationFlags};
+use crate::arguments::{Given, SimulationFlags};
+use crate::console::Status;
+use crate::output::Finished;
+use crate::values::Dtype;
 
 /// Run Langevin dynamics toward a density, and say whether it has mixed
 #[derive(Args)]
@@ -29,7 +31,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn simulate(&self) -> Result<(Report, Plot)> {
+    pub fn simulate(&self) -> Result<Finished> {
         let density = Target::resolve(&self.target)?.density()?;
         let langevin = Langevin::starting_from(density.clone(), self.sigma, self.start_mean, self.start_sd)?;
         let plot = Plot { density: Some(density), ..self.flags.output.plot() };
@@ -38,16 +40,17 @@ impl Arguments {
             Dtype::F32 => self.simulate_as::<f32>(&langevin, &plot)?,
         };
         let mixing = langevin.mixing(&report)?;
-        Ok((report, Plot { mixing, ..plot }))
+        Ok(Finished { report, plot: Plot { mixing, ..plot } })
     }
 
     fn simulate_as<T: Real>(&self, langevin: &Langevin, plot: &Plot) -> Result<Report> {
         let end = self.flags.grid.is_none().then(|| self.flags.from.unwrap_or(0.0) + langevin.settling_time());
-        let simulation = end.into_iter().fold(langevin.simulate::<T>(), |run, end| run.to(end));
+        let simulation = langevin.simulate::<T>().given(end, Simulation::to);
         self.flags.carry_out(simulation, langevin.model(), plot)
     }
 
     pub fn execute(&self) -> Result<Status> {
+        self.flags.files().reads("the target", [&self.target]).check()?;
         self.flags.output.present(|| self.simulate())
     }
 }

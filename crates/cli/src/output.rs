@@ -1,16 +1,39 @@
 //! What becomes of a run: its table or JSON, its file, its pictures and its exit status.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use itoflow::files::Replacement;
 use itoflow::{Real, Report, Result, Simulation};
-use itoflow_reports::figure::{Format, Plot};
+use itoflow_reports::figure::{Format, Plot, Span};
 use itoflow_reports::{json, text};
 
-use crate::arguments::parse_range;
+use crate::console::{Status, print, warn};
+use crate::overwrite::Files;
+use crate::values::parse_range;
 use crate::watch::watch;
-use crate::{Status, print, warn};
+
+/// A finished run, and how to draw it.
+pub struct Finished {
+    pub report: Report,
+    pub plot: Plot,
+}
+
+/// A picture's file, reserved before the work.
+pub struct Picture {
+    format: Format,
+    file: Replacement,
+}
+
+impl Picture {
+    pub fn reserve(path: &Path) -> Result<Self> {
+        Ok(Self { format: Format::of(path)?, file: Replacement::new(path)? })
+    }
+
+    pub fn draw(self, encode: impl FnOnce(Format) -> Result<Vec<u8>>) -> Result<()> {
+        self.file.commit_with(&encode(self.format)?)
+    }
+}
 
 #[derive(Args)]
 pub struct OutputFlags {
@@ -22,38 +45,47 @@ pub struct OutputFlags {
     pub pictures: Vec<PathBuf>,
     /// The ends of the plot's axes, other than time
     #[arg(long, value_name = "LO:HI", value_parser = parse_range, allow_hyphen_values = true)]
-    range: Option<(f64, f64)>,
+    range: Option<Span>,
     /// Print JSON in place of the table
     #[arg(long)]
     pub json: bool,
 }
 
 impl OutputFlags {
+    pub fn files(&self) -> Files<'_> {
+        Files::default().writes("--out", &self.out).writes("--plot", &self.pictures)
+    }
+
     pub fn plot(&self) -> Plot {
         Plot { range: self.range, ..Plot::default() }
     }
 
+    /// Runs the simulation under a progress bar, keeping what the outputs need.
     pub fn carry_out<T: Real>(&self, simulation: Simulation<T>, plot: &Plot) -> Result<Report> {
         let simulation = if self.json { simulation } else { simulation.summarise_at_most(text::MAX_TIMES) };
         let simulation = if self.pictures.is_empty() { simulation } else { plot.prepare(simulation)? };
         watch(|progress| {
             let simulation = simulation.progress(progress);
-            self.out.as_ref().map_or_else(|| simulation.run(), |path| simulation.write(path))
+            match &self.out {
+                Some(path) => simulation.write(path),
+                None => simulation.run(),
+            }
         })
     }
 
     /// Checks before the run that they can be written.
-    pub fn reserve_pictures(&self) -> Result<Vec<(Format, Replacement)>> {
-        self.pictures.iter().map(|path| Ok((Format::of(path)?, Replacement::new(path)?))).collect()
+    pub fn reserve_pictures(&self) -> Result<Vec<Picture>> {
+        self.pictures.iter().map(|path| Picture::reserve(path)).collect()
     }
 
-    pub fn present(&self, simulate: impl FnOnce() -> Result<(Report, Plot)>) -> Result<Status> {
+    /// Calls `simulate`, prints its results and draws its pictures.
+    pub fn present(&self, simulate: impl FnOnce() -> Result<Finished>) -> Result<Status> {
         let pictures = self.reserve_pictures()?;
-        let (report, plot) = simulate()?;
+        let Finished { report, plot } = simulate()?;
         let mut warnings = text::run_warnings(&report);
         if self.json {
-            let doubtful = plot.mixing.iter().filter(|mixing| !mixing.mixed || mixing.bias.is_some());
-            warnings.extend(doubtful.take(1).map(text::mixing_verdict));
+            let doubtful = plot.mixing.iter().find(|mixing| !mixing.mixed || mixing.bias.is_some());
+            warnings.extend(doubtful.map(text::mixing_verdict));
             print(|out| json::write(out, &json::Run::new(&report, &warnings).with_mixing(&plot.mixing)))?;
         } else {
             let mixture = plot.density.as_ref().and_then(|density| density.as_mixture());
@@ -61,7 +93,9 @@ impl OutputFlags {
                 text::write_run(out, &report).and_then(|()| text::write_mixing(out, &report, mixture, &plot.mixing))
             })?;
         }
-        pictures.into_iter().try_for_each(|(format, file)| file.commit_with(&plot.encode(&report, format)?))?;
+        for picture in pictures {
+            picture.draw(|format| plot.encode(&report, format))?;
+        }
         warn(&warnings);
         Ok(if report.failed > 0 { Status::PathsFailed } else { Status::Success })
     }

@@ -1,11 +1,12 @@
 //! `itoflow run`.
 
 use clap::Args;
-use itoflow::{Model, Report, Result};
-use itoflow_reports::figure::Plot;
+use itoflow::{Model, Result};
 
-use crate::Status;
-use crate::arguments::{Dtype, SimulationFlags};
+use crate::arguments::SimulationFlags;
+use crate::console::Status;
+use crate::output::Finished;
+use crate::values::Dtype;
 
 /// Simulate a model and summarise its paths
 #[derive(Args)]
@@ -20,16 +21,18 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn simulate(&self) -> Result<(Report, Plot)> {
-        let (model, plot) = (Model::resolve(&self.model)?, self.flags.output.plot());
+    pub fn simulate(&self) -> Result<Finished> {
+        let model = Model::resolve(&self.model)?;
+        let plot = self.flags.output.plot();
         let report = match self.flags.dtype {
             Dtype::F64 => self.flags.carry_out(model.simulate_as::<f64>(), &model, &plot),
             Dtype::F32 => self.flags.carry_out(model.simulate_as::<f32>(), &model, &plot),
         };
-        Ok((report?, plot))
+        Ok(Finished { report: report?, plot })
     }
 
     pub fn execute(&self) -> Result<Status> {
+        self.flags.files().reads("the model", [&self.model]).check()?;
         self.flags.output.present(|| self.simulate())
     }
 }

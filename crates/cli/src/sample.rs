@@ -9,9 +9,10 @@ use itoflow_flows::diffusion::{Scheme, Spacing, Tuned};
 use itoflow_flows::{Flow, Sampling};
 use itoflow_reports::figure::Plot;
 
-use crate::Status;
-use crate::arguments::{Dtype, PathFlags};
-use crate::output::OutputFlags;
+use crate::arguments::{Given, PathFlags};
+use crate::console::Status;
+use crate::output::{Finished, OutputFlags};
+use crate::values::Dtype;
 
 /// Draw from a trained flow, or from a mixture's exact one
 #[derive(Args)]
@@ -66,34 +67,48 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(&self) -> Result<Status> {
+        self.output
+            .files()
+            .reads("--target", &self.target)
+            .reads("--model", &self.model)
+            .reads("--start", &self.start)
+            .reads("--sampler", &self.sampler)
+            .check()?;
         self.output.present(|| self.simulate())
     }
 
-    fn simulate(&self) -> Result<(Report, Plot)> {
+    fn simulate(&self) -> Result<Finished> {
         let name = self.target.as_deref().or(self.model.is_none().then_some("four-clusters"));
         let target = name.map(Target::resolve).transpose()?;
         let flow = match (&self.model, &target) {
             (Some(path), _) => Flow::read(path)?.on_path(self.path.path()?)?,
             (None, target) => Flow::teacher_of(target.as_ref().expect("there is a default target"), self.path.path()?)?,
         };
-        let (own, wanted) = (Field::<f64>::dimension(&flow), target.as_ref().map(|target| target.names().len()));
-        let wanted = wanted.unwrap_or(own);
+        let own = Field::<f64>::dimension(&flow);
+        let wanted = target.as_ref().map_or(own, |target| target.names().len());
         require!(own == wanted, "the model has {own} coordinates and the target has {wanted}", "leave out --target");
         let plot = Plot { density: target.and_then(|target| target.density().ok()), ..self.output.plot() };
         let report = match self.dtype {
             Dtype::F64 => self.simulate_as::<f64>(&flow, &plot)?,
             Dtype::F32 => self.simulate_as::<f32>(&flow, &plot)?,
         };
-        Ok((report, plot))
+        Ok(Finished { report, plot })
+    }
+
+    /// The noise of `--start`, in the flow's own coordinates.
+    fn read_start<T: Real>(&self, flow: &Flow) -> Result<Option<StartFile<T>>> {
+        let Some(path) = &self.start else { return Ok(None) };
+        let names = flow.model().state_names();
+        let frame = flow.frame();
+        let to_data = |name: &str, noise: f64| match names.iter().position(|&known| known == name) {
+            Some(j) => frame.shift[j] + frame.scale[j] * noise,
+            None => noise,
+        };
+        Ok(Some(StartFile::read(path, flow.model())?.map(to_data)))
     }
 
     fn simulate_as<T: Real>(&self, flow: &Flow, plot: &Plot) -> Result<Report> {
-        let (names, frame) = (flow.model().state_names(), flow.frame());
-        let to_data = |name: &str, noise: f64| {
-            names.iter().position(|&known| known == name).map_or(noise, |j| frame.shift[j] + frame.scale[j] * noise)
-        };
-        let start = self.start.as_ref().map(|path| StartFile::<T>::read(path, flow.model())).transpose()?;
-        let start = start.map(|start| start.map(to_data));
+        let start = self.read_start::<T>(flow)?;
         let sampler = match &self.sampler {
             Some(file) => Some(Tuned::read(file)?.sampler_for(flow.path())?.clone()),
             None => flow.choose_sampler(self.method, self.grid.clone(), self.steps, self.nfe)?,
@@ -109,16 +124,22 @@ impl Arguments {
             "this sampler gives only the final samples",
             "leave out --save"
         );
-        let mut run = match (&sampling, self.method) {
+        let run = match (&sampling, self.method) {
             (Some(sampling), _) => sampling.simulate(),
             (None, Some(Scheme::RungeKutta(method))) => flow.simulate().method(method),
             (None, _) => flow.simulate(),
         };
-        run = self.tol.into_iter().fold(run.seed(self.seed), Simulation::tolerance);
-        run = itoflow::device::named(&self.device)?.into_iter().fold(run, |run, device| run.on(device));
-        run = self.samples.into_iter().fold(run, Simulation::paths);
-        run = self.save.iter().cloned().fold(run, Simulation::save);
-        let report = self.output.carry_out(start.iter().fold(run, |run, start| start.apply(run)), plot)?;
-        Ok(sampling.iter().fold(report, |report, sampling| sampling.label(report)))
+        let run = run
+            .seed(self.seed)
+            .given(self.tol, Simulation::tolerance)
+            .given(self.samples, Simulation::paths)
+            .given(self.save.clone(), Simulation::save)
+            .given(itoflow::device::named(&self.device)?, |run, device| run.on(device))
+            .given(start.as_ref(), |run, start| start.apply(run));
+        let report = self.output.carry_out(run, plot)?;
+        Ok(match &sampling {
+            Some(sampling) => sampling.label(report),
+            None => report,
+        })
     }
 }

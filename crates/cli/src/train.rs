@@ -10,8 +10,9 @@ use itoflow::{Result, Target, readable, require};
 use itoflow_flows::{Network, Training};
 use itoflow_reports::{json, text};
 
+use crate::console::{Status, print};
+use crate::overwrite::Files;
 use crate::watch::watch;
-use crate::{Status, print};
 
 /// Train a flow by flow matching
 #[derive(Args)]
@@ -49,15 +50,17 @@ pub struct Arguments {
 impl Arguments {
     pub fn train(&self) -> Result<Network> {
         let Self { width, depth, steps, batch, rate, held_out, seed, .. } = *self;
-        let (training, target) =
-            (Training { width, depth, steps, batch, rate, held_out, seed }, Target::resolve(&self.target)?);
+        let training = Training { width, depth, steps, batch, rate, held_out, seed };
+        let target = Target::resolve(&self.target)?;
         watch(|progress| training.run(&target, &self.target, progress))
     }
 
     pub fn execute(&self) -> Result<Status> {
         let name = self.out.display();
         require!(extension(&self.out) == "safetensors", "{name} is no name for a model", "end it in .safetensors");
-        let (file, began) = (Replacement::new(&self.out)?, Instant::now());
+        Files::default().reads("the target", [&self.target]).writes("--out", [&self.out]).check()?;
+        let file = Replacement::new(&self.out)?;
+        let began = Instant::now();
         let network = self.train()?;
         file.commit_with(&network.to_bytes()?)?;
         let seconds = readable(began.elapsed().as_secs_f64(), 2);

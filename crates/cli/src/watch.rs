@@ -1,14 +1,11 @@
-//! A progress bar for long work, and Ctrl-C that leaves no unfinished file.
+//! A progress bar for long work.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use itoflow::files::Replacement;
-use itoflow::{Error, Progress};
-
-use crate::{Status, tell};
+use itoflow::Progress;
 
 /// Work that ends sooner than this shows no bar.
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -20,21 +17,17 @@ fn bar() -> MutexGuard<'static, Option<ProgressBar>> {
     BAR.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Exiting from the handler stops any work at once, even compiling or drawing.
-pub fn exit_on_interrupt() {
-    // Without the handler a signal still leaves any old file whole; only a temporary one stays behind.
-    let _ = ctrlc::set_handler(|| {
-        let mut bar = bar();
-        bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        Replacement::discard_all(|| {
-            tell(format_args!("error: {}", Error::Cancelled));
-            std::process::exit(Status::Other as i32)
-        })
-    });
+/// Takes the bar off the terminal, if there is one.
+pub fn clear_bar() {
+    if let Some(bar) = bar().take() {
+        bar.finish_and_clear();
+    }
 }
 
+/// Does the work, with a bar that follows the progress that it reports.
 pub fn watch<R>(work: impl FnOnce(&Progress) -> R) -> R {
-    let (progress, (working, finished)) = (&Progress::new(), mpsc::channel::<()>());
+    let progress = &Progress::new();
+    let (working, finished) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || draw_until(&finished, progress));
         let result = work(progress);
@@ -56,5 +49,5 @@ fn draw_until(finished: &mpsc::Receiver<()>, progress: &Progress) {
             bar().get_or_insert_with(|| ProgressBar::new(TICKS).with_style(style())).set_position(position);
         }
     }
-    bar().take().iter().for_each(ProgressBar::finish_and_clear);
+    clear_bar();
 }

@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 use itoflow::check::Checks;
 use itoflow::files::Replacement;
-use itoflow::{Error, Report, Result};
+use itoflow::{Error, Result};
 use itoflow_flows::Flow;
-use itoflow_reports::figure::{Format, Plot};
+use itoflow_reports::figure::Format;
 use itoflow_reports::page::{self, Block};
 use itoflow_reports::{audit, text};
 use serde::Deserialize;
 
 use crate::arguments::SimulationFlags;
-use crate::{Action, Command, Status, print};
+use crate::console::{Status, print};
+use crate::output::Finished;
 
 /// Make every built-in experiment into one HTML page
 #[derive(Args)]
@@ -22,6 +23,17 @@ pub struct Arguments {
     /// The folder for index.html
     #[arg(long, value_name = "DIR", default_value = "itoflow-demo")]
     out: PathBuf,
+}
+
+/// The commands that have something to show.
+#[derive(Parser)]
+enum Action {
+    Run(crate::run::Arguments),
+    Langevin(crate::langevin::Arguments),
+    Density(crate::density::Arguments),
+    Check(crate::check::Arguments),
+    Train(crate::train::Arguments),
+    Audit(crate::audit::Arguments),
 }
 
 #[derive(Deserialize)]
@@ -67,7 +79,7 @@ impl Experiment {
     /// `trained` stands in for the model file that one command would write and the next would read.
     fn perform(&self, trained: &mut Option<Flow>) -> Result<Vec<Block>> {
         let words = shell_words::split(&self.command).map_err(broken)?;
-        match Command::try_parse_from(words).map_err(broken)?.action {
+        match Action::try_parse_from(words).map_err(broken)? {
             Action::Run(arguments) => self.pictures(&arguments.flags, arguments.simulate()?),
             Action::Langevin(arguments) => self.pictures(&arguments.flags, arguments.simulate()?),
             Action::Density(arguments) => Ok(vec![Block::figure(&self.shows, &arguments.figure()?)?]),
@@ -79,17 +91,18 @@ impl Experiment {
                 Ok(vec![summary])
             }
             Action::Audit(arguments) => audit::highlights(&arguments.audit(trained.as_ref())?),
-            _ => Err(broken("it holds a command that shows nothing")),
         }
     }
 
-    fn pictures(&self, flags: &SimulationFlags, (report, plot): (Report, Plot)) -> Result<Vec<Block>> {
-        let picture = |path: &PathBuf| {
+    fn pictures(&self, flags: &SimulationFlags, Finished { report, plot }: Finished) -> Result<Vec<Block>> {
+        let mut blocks = Vec::new();
+        for path in &flags.output.pictures {
             let format = Format::of(path)?;
             let media = if format == Format::Gif { "image/gif" } else { "image/png" };
-            Ok(Block::image(&self.shows, media, &plot.encode(&report, format)?))
-        };
+            blocks.push(Block::image(&self.shows, media, &plot.encode(&report, format)?));
+        }
         let verdicts = plot.mixing.iter().map(text::mixing_verdict).chain(text::run_warnings(&report));
-        flags.output.pictures.iter().map(picture).chain(verdicts.map(|verdict| Ok(Block::Verdict(verdict)))).collect()
+        blocks.extend(verdicts.map(Block::Verdict));
+        Ok(blocks)
     }
 }

@@ -15,9 +15,16 @@ struct Case {
     /// A pattern for stderr.
     #[serde(default)]
     says: String,
-    /// What to look up, its right value and the tolerance.
     #[serde(default)]
-    expect: Vec<(String, f64, f64)>,
+    expect: Vec<Expectation>,
+}
+
+/// Written as a list of these three.
+#[derive(Deserialize)]
+struct Expectation {
+    what: String,
+    right: f64,
+    tolerance: f64,
 }
 
 #[derive(Deserialize)]
@@ -31,10 +38,11 @@ fn every_known_answer_holds() {
         let first: Vec<&str> =
             [case.command.as_deref().unwrap_or("run")].into_iter().chain(case.model.as_deref()).collect();
         let output = command(&first, &case.args).arg("--json").output().unwrap();
-        let (name, said) = (&case.name, stderr(&output));
+        let name = &case.name;
+        let said = stderr(&output);
         assert_eq!(output.status.code(), Some(case.exit), "{name}: {said}");
         assert!(regex_lite::Regex::new(&format!("(?i){}", case.says)).unwrap().is_match(&said), "{name}: {said}");
-        for (what, right, tolerance) in case.expect {
+        for Expectation { what, right, tolerance } in case.expect {
             let got = look_up(&serde_json::from_slice(&output.stdout).unwrap(), &what);
             assert!((got - right).abs() <= tolerance, "{name}: {what} is {got}, not {right} ± {tolerance}");
         }
@@ -61,10 +69,8 @@ fn each_example_gives_the_answer_in_its_comment() {
         let result = json(&[], text.lines().find_map(|line| line.strip_prefix("#   itoflow ")).unwrap());
         for &(name, what, stated, tolerance) in answers {
             let got = look_up(&result, &format!("stats.{what}[-1]"));
-            assert!(
-                text.contains(stated) && (got - stated.parse::<f64>().unwrap()).abs() <= tolerance,
-                "{name}: {what} is {got}"
-            );
+            assert!(text.contains(stated), "{name} does not state {stated}");
+            assert!((got - stated.parse::<f64>().unwrap()).abs() <= tolerance, "{name}: {what} is {got}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the built command from the repository's root.
 
+use std::path::Path;
 use std::process::{Command, Output};
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -15,6 +16,7 @@ pub fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into()
 }
 
+/// What a command that must succeed prints.
 pub fn stdout(first: &[&str], flags: &str) -> String {
     let output = command(first, flags).output().unwrap();
     assert!(output.status.success(), "{}", stderr(&output));
@@ -23,6 +25,14 @@ pub fn stdout(first: &[&str], flags: &str) -> String {
 
 pub fn json(first: &[&str], flags: &str) -> serde_json::Value {
     serde_json::from_str(&stdout(first, &format!("{flags} --json"))).unwrap()
+}
+
+/// Everything in a folder, hidden files too, in order.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().unwrap();
+    let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
 }
 
 /// A number in the JSON, named as in `stats.x.mean[-1]` or `failed/paths`.

@@ -26,15 +26,12 @@ fn every_kind_of_run_can_be_drawn_and_keeps_its_result() {
         let results =
             |output: &[u8]| String::from_utf8_lossy(output).split_once("\"times\"").map(|parts| parts.1.to_string());
         assert!(results(&plain.stdout).is_some(), "{}", stderr(&plain));
-        assert_eq!(
-            (plain.status, results(&plain.stdout)),
-            (plotted.status, results(&plotted.stdout)),
-            "{}",
-            stderr(&plotted)
-        );
+        assert_eq!(plain.status, plotted.status, "{}", stderr(&plotted));
+        assert_eq!(results(&plain.stdout), results(&plotted.stdout));
         for (name, magic) in [("a.png", &b"\x89PNG"[..]), ("a.svg", b"<svg"), ("a.gif", b"GIF89a")] {
             let bytes = std::fs::read(folder.path().join(name)).unwrap();
-            assert!(bytes.starts_with(magic) && bytes.len() > 2000 && !bytes.windows(5).any(|tag| tag == b"<text"));
+            assert!(bytes.starts_with(magic) && bytes.len() > 2000);
+            assert!(!bytes.windows(5).any(|tag| tag == b"<text"), "{name} needs a font");
             std::fs::remove_file(folder.path().join(name)).unwrap();
         }
     }
@@ -66,12 +63,12 @@ fn the_demo_is_one_page_that_loads_nothing() {
     let folder = tempfile::tempdir().unwrap();
     stdout(&["demo", "--out", folder.path().to_str().unwrap()], "");
     let page = std::fs::read_to_string(folder.path().join("index.html")).unwrap();
-    assert!(
-        page.matches("src=\"data:image").count() >= 13
-            && page.contains("dominates")
-            && page.contains("has not mixed")
-            && page.contains(">pass<")
-    );
+    assert!(page.matches("src=\"data:image").count() >= 13);
+    for text in ["dominates", "has not mixed", ">pass<"] {
+        assert!(page.contains(text), "{text}");
+    }
     assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
-    assert!(!page.contains("<script") && !page.contains("://") && !page.contains("FAIL"));
+    for text in ["<script", "://", "FAIL"] {
+        assert!(!page.contains(text), "{text}");
+    }
 }

@@ -4,4 +4,6 @@ mod cases;
 mod common;
 mod figures;
 mod flows;
+#[cfg(unix)]
+mod process;
 mod run;

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::common::{command, json, look_up, stderr, stdout};
+use crate::common::{command, json, look_up, names_in, stderr, stdout};
 
 const OU: [&str; 2] = ["run", "examples/ou.sde"];
 
@@ -67,11 +67,9 @@ fn bad_input_exits_with_2_and_a_remedy() {
     ];
     for (flags, said) in refused {
         let output = command(&["run"], flags).output().unwrap();
-        assert!(
-            output.status.code() == Some(2) && output.stdout.is_empty() && stderr(&output).contains(said),
-            "{flags}: {}",
-            stderr(&output)
-        );
+        assert_eq!(output.status.code(), Some(2), "{flags}");
+        assert!(output.stdout.is_empty(), "{flags}");
+        assert!(stderr(&output).contains(said), "{flags}: {}", stderr(&output));
     }
 }
 
@@ -121,33 +119,12 @@ fn a_full_disk_loses_no_file_and_leaves_no_other() {
             .output()
             .unwrap();
         assert!(output.status.code() == Some(1) && stderr(&output).contains("could not write"), "{}", stderr(&output));
-        assert_eq!((std::fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count()), (b"old".to_vec(), 1));
+        assert_eq!(std::fs::read(&path).unwrap(), b"old");
+        assert_eq!(names_in(folder.path()), [name]);
     }
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     let output = command(&OU, "--to 1 --steps 9").stdout(full).output().unwrap();
     assert!(output.status.code() == Some(1) && stderr(&output).contains("standard output"));
-}
-
-#[cfg(unix)]
-#[test]
-fn ctrl_c_leaves_the_old_file_whole_and_no_other() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("out.npy");
-    std::fs::write(&path, "old").unwrap();
-    let child = command(&OU, "--to 1 --steps 1e9 --out")
-        .arg(&path)
-        .arg("--plot")
-        .arg(path.with_extension("png"))
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    while folder.path().read_dir().unwrap().count() < 3 {
-        std::thread::yield_now();
-    }
-    std::process::Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.code() == Some(1) && stderr(&output).contains("interrupted"));
-    assert_eq!((std::fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count()), (b"old".to_vec(), 1));
 }
 
 #[cfg(target_os = "linux")]
