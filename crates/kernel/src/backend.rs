@@ -1,14 +1,16 @@
 //! Which back ends this machine has, and which one to use.
 
-use crate::KernelError;
+use crate::error::{BACKEND_VARIABLE, KernelError};
+use crate::row::TILE;
 
-/// The environment variable that forces a back end.
-pub const BACKEND_VARIABLE: &str = "ITOFLOW_BACKEND";
-
+/// A way to run kernels on the processor. All give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Backend {
+    /// Machine code for x86-64 with 512-bit vectors.
     Avx512,
+    /// Machine code for x86-64 with 256-bit vectors and fused multiply-add.
     Avx2,
+    /// An interpreter, which runs anywhere and needs no executable memory.
     Portable,
 }
 
@@ -16,6 +18,7 @@ impl Backend {
     /// Every back end, fastest first.
     pub const ALL: [Self; 3] = [Self::Avx512, Self::Avx2, Self::Portable];
 
+    /// As reports show it and [`BACKEND_VARIABLE`] takes it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Avx512 => "avx512",
@@ -24,7 +27,16 @@ impl Backend {
         }
     }
 
+    /// Whether the processor has its instructions, and the system lets this process run generated code if it needs to.
     pub fn is_available(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self != Self::Portable && !crate::executable::is_allowed() {
+            return false;
+        }
+        self.suits_processor()
+    }
+
+    pub(crate) fn suits_processor(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         match self {
             Self::Avx512 => return is_x86_feature_detected!("avx512f"),
@@ -39,7 +51,7 @@ impl Backend {
         Self::ALL.into_iter().filter(|backend| backend.is_available())
     }
 
-    /// The one that [`BACKEND_VARIABLE`] names, or else the fastest.
+    /// The one that [`BACKEND_VARIABLE`] names, or else the fastest that is available.
     pub fn from_environment() -> Result<Self, KernelError> {
         let asked = std::env::var_os(BACKEND_VARIABLE).unwrap_or_default();
         let found = Self::available().find(|backend| asked.is_empty() || asked.eq_ignore_ascii_case(backend.name()));
@@ -55,13 +67,15 @@ impl Backend {
 /// What a kernel is compiled for. Neither field changes a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
+    /// What runs it, unless that needs executable memory and the system denies it. Then the portable one does.
     pub backend: Backend,
     /// How many lanes a call usually has. A few paths run faster in a narrower kernel.
     pub lanes: usize,
 }
 
 impl Target {
+    /// For a run of so many paths.
     pub fn new(backend: Backend, paths: u64) -> Self {
-        Self { backend, lanes: (paths.min(crate::TILE as u64) as usize).next_power_of_two() }
+        Self { backend, lanes: (paths.min(TILE as u64) as usize).next_power_of_two() }
     }
 }

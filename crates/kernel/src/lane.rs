@@ -5,9 +5,11 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
 use rustc_hash::FxHashMap;
 
+use crate::backend::Backend;
+use crate::precision::Precision;
 use crate::tape::{Comparison, Instruction, Primitive, Source, Tape, Value};
-use crate::{Backend, Precision};
 
+/// A tape as it is being written. Equal instructions are merged.
 pub(crate) struct TapeBuilder {
     pub precision: Precision,
     /// Whether the back end has [`Primitive::Scale`] and [`Primitive::Exponent`].
@@ -32,7 +34,9 @@ impl TapeBuilder {
 
     pub fn apply(&self, op: Primitive, operands: &[Lane]) -> Lane<'_> {
         let mut slots = [0; 4];
-        slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = operand.value);
+        for (slot, operand) in slots.iter_mut().zip(operands) {
+            *slot = operand.value;
+        }
         if op.commutes() {
             slots[..2].sort_unstable();
         }
@@ -51,6 +55,7 @@ impl TapeBuilder {
     }
 }
 
+/// A value on a tape. Operating on it writes an instruction.
 #[derive(Clone, Copy)]
 pub(crate) struct Lane<'a> {
     pub tape: &'a TapeBuilder,
@@ -82,12 +87,16 @@ impl<'a> Operand<'a> for u64 {
 
 /// A comparison that is waiting for its two outcomes.
 #[derive(Clone, Copy)]
-pub(crate) struct Condition<'a>(Comparison, Lane<'a>, Lane<'a>);
+pub(crate) struct Condition<'a> {
+    comparison: Comparison,
+    left: Lane<'a>,
+    right: Lane<'a>,
+}
 
 impl<'a> Condition<'a> {
     pub fn choose(self, then: impl Operand<'a>, otherwise: impl Operand<'a>) -> Lane<'a> {
-        let Self(comparison, a, b) = self;
-        a.tape.apply(Primitive::Choose(comparison), &[a, b, a.with(then), a.with(otherwise)])
+        let Self { comparison, left, right } = self;
+        left.tape.apply(Primitive::Choose(comparison), &[left, right, left.with(then), left.with(otherwise)])
     }
 }
 
@@ -109,6 +118,7 @@ impl<'a> Lane<'a> {
         self.tape.apply(op, &[self, self.with(other)])
     }
 
+    /// `±(self * b) ± c`, rounded once.
     pub fn fused(self, b: impl Operand<'a>, c: impl Operand<'a>, negate_product: bool, negate_addend: bool) -> Self {
         self.tape.apply(Primitive::MulAdd { negate_product, negate_addend }, &[self, self.with(b), self.with(c)])
     }
@@ -163,11 +173,11 @@ impl<'a> Lane<'a> {
     }
 
     pub fn less(self, other: impl Operand<'a>) -> Condition<'a> {
-        Condition(Comparison::Less, self, self.with(other))
+        Condition { comparison: Comparison::Less, left: self, right: self.with(other) }
     }
 
     pub fn less_equal(self, other: impl Operand<'a>) -> Condition<'a> {
-        Condition(Comparison::LessEqual, self, self.with(other))
+        Condition { comparison: Comparison::LessEqual, left: self, right: self.with(other) }
     }
 
     pub fn greater(self, other: impl Operand<'a>) -> Condition<'a> {
@@ -175,7 +185,7 @@ impl<'a> Lane<'a> {
     }
 
     pub fn equal(self, other: impl Operand<'a>) -> Condition<'a> {
-        Condition(Comparison::Equal, self, self.with(other))
+        Condition { comparison: Comparison::Equal, left: self, right: self.with(other) }
     }
 }
 

@@ -10,14 +10,20 @@
 //! back end gives the same bits.
 
 mod backend;
+mod call;
+mod error;
+#[cfg(target_arch = "x86_64")]
+mod executable;
 mod kernel;
 mod lane;
 mod lower;
 mod math;
 mod portable;
+mod precision;
 mod program;
 mod random;
 mod real;
+mod row;
 mod softmax;
 mod source;
 mod tape;
@@ -25,20 +31,13 @@ mod uniforms;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use backend::{BACKEND_VARIABLE, Backend, Target};
-pub use kernel::{Call, Workspace};
+pub use backend::{Backend, Target};
+pub use call::{Call, Workspace};
+pub use error::{BACKEND_VARIABLE, KernelError};
 pub use lower::instruction_count;
+pub use precision::Precision;
 pub use program::Program;
 pub use random::{DRAWS_PER_BLOCK, Distribution, MAX_DRAWS, Random, Streams};
-pub use real::{Precision, Real, Row, TILE};
+pub use real::Real;
+pub use row::{Row, TILE};
 pub use uniforms::Tick;
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum KernelError {
-    #[error("{BACKEND_VARIABLE}={asked} names no back end of this machine\nhelp: unset it, or choose from {available}")]
-    NoSuchBackend { asked: String, available: String },
-    #[error("could not generate machine code: {0}\nhelp: set {BACKEND_VARIABLE}=portable to run without it")]
-    Codegen(String),
-    #[error("the model needs the number {0:e}, which f32 cannot hold\nhelp: use f64, or change the model's units")]
-    OutOfRange(f64),
-}

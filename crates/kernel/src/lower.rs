@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::lane::{Condition, Lane, TapeBuilder};
 use crate::math::trigonometry::{self, Angles};
 use crate::math::{exponential, power};
-use crate::softmax::Softmaxes;
+use crate::softmax::{Softmaxes, Weight};
 use crate::tape::Source;
 use crate::uniforms::{Part, Slot, Slots};
 
@@ -26,14 +26,51 @@ impl<'a> From<Lane<'a>> for Signed<'a> {
     }
 }
 
+/// `a * b`, or its negative, which is yet to be fused into a sum.
+#[derive(Clone, Copy)]
+struct Product {
+    a: Node,
+    b: Node,
+    negated: bool,
+}
+
+/// How each node is read, by its index.
+struct Usage {
+    /// By how many nodes and roots.
+    counts: Vec<u32>,
+    /// Whether its last bit matters to a reader, so that nothing may be fused.
+    as_written: Vec<bool>,
+}
+
+impl Usage {
+    /// `order` holds what `roots` need, operands first.
+    fn new(graph: &Graph, roots: &[Node], order: &[Node]) -> Self {
+        let mut counts = vec![0; graph.len()];
+        let mut as_written = vec![false; graph.len()];
+        for root in roots {
+            counts[root.index()] += 1;
+        }
+        for &node in order.iter().rev() {
+            for (position, operand) in graph.op(node).operands().enumerate() {
+                counts[operand.index()] += 1;
+                as_written[operand.index()] |= match graph.op(node) {
+                    // A method's stage, which the user did not write.
+                    Op::MulAdd(..) => false,
+                    op => as_written[node.index()] || is_sensitive(op, position),
+                };
+            }
+        }
+        Self { counts, as_written }
+    }
+}
+
 pub(crate) struct Lowering<'a> {
     graph: &'a Graph,
     tape: &'a TapeBuilder,
     slots: &'a mut Slots,
     angles: Angles,
     values: Vec<Option<Signed<'a>>>,
-    uses: Vec<u32>,
-    as_written: Vec<bool>,
+    usage: Usage,
     softmaxes: Softmaxes,
     /// The maximum of each softmax, without the care for NaN that its weights make needless.
     maxima: FxHashMap<Node, Lane<'a>>,
@@ -47,19 +84,9 @@ impl<'a> Lowering<'a> {
         let is_per_path = |node| !graph.dependence(node).is_uniform();
         let mut order = graph.reachable_where(roots, is_per_path);
         order.retain(|&node| is_per_path(node));
-        let (mut uses, mut as_written) = (vec![0; graph.len()], vec![false; graph.len()]);
-        roots.iter().for_each(|root| uses[root.index()] += 1);
-        for &node in order.iter().rev() {
-            for (position, operand) in graph.op(node).operands().enumerate() {
-                uses[operand.index()] += 1;
-                as_written[operand.index()] |= match graph.op(node) {
-                    // A method's stage, which the user did not write.
-                    Op::MulAdd(..) => false,
-                    op => as_written[node.index()] || is_sensitive(op, position),
-                };
-            }
-        }
-        let softmaxes = Softmaxes::find(graph, order.iter().copied().filter(|node| !as_written[node.index()]), &uses);
+        let usage = Usage::new(graph, roots, &order);
+        let inexact = order.iter().copied().filter(|node| !usage.as_written[node.index()]);
+        let softmaxes = Softmaxes::find(graph, inexact, &usage.counts);
         let values = vec![None; graph.len()];
         let mut lowering = Self {
             graph,
@@ -67,8 +94,7 @@ impl<'a> Lowering<'a> {
             slots,
             angles,
             values,
-            uses,
-            as_written,
+            usage,
             softmaxes,
             maxima: FxHashMap::default(),
             seen_angles: Vec::new(),
@@ -97,7 +123,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn lower(&mut self, node: Node) -> Signed<'a> {
-        let as_written = self.as_written[node.index()];
+        let as_written = self.usage.as_written[node.index()];
         match self.graph.op(node) {
             Op::Input(Input::State(index)) => self.tape.read(Source::State(index)).into(),
             Op::Input(Input::Noise(index)) => self.tape.read(Source::Stream(index)).into(),
@@ -105,7 +131,7 @@ impl<'a> Lowering<'a> {
             Op::Const(_) | Op::Input(_) => self.signed(node),
             Op::Named(_, a) => self.signed(a),
             Op::Unary(op, a) => match self.softmaxes.weights.get(&node) {
-                Some(&(logit, top)) => self.softmax_weight(logit, top).into(),
+                Some(&weight) => self.softmax_weight(weight).into(),
                 None => self.unary(op, a),
             },
             Op::Binary(op @ (Binary::Add | Binary::Sub), a, b) => self.sum(a, b, op == Binary::Sub, as_written),
@@ -114,34 +140,36 @@ impl<'a> Lowering<'a> {
             Op::Binary(op, a, b) => self.binary(op, a, b).into(),
             Op::MulAdd(a, b, c) => {
                 let addend = self.signed(c);
-                self.fused((a, b, false), addend)
+                self.fused(Product { a, b, negated: false }, addend)
             }
-            Op::Select(condition, a, b) => {
-                let (then, otherwise) = (self.lane(a), self.lane(b));
-                match self.graph.op(condition) {
-                    Op::Binary(op, a, b) if !self.is_shared(condition) => self.choose(op, a, b, then, otherwise),
-                    _ => None,
-                }
-                .unwrap_or_else(|| self.lane(condition).equal(0.0).choose(otherwise, then))
-                .into()
-            }
+            Op::Select(condition, a, b) => self.select(condition, a, b).into(),
         }
     }
 
-    fn softmax_weight(&mut self, logit: Node, top: Node) -> Lane<'a> {
-        if !self.maxima.contains_key(&top) {
-            let mut lanes: Vec<_> =
-                self.softmaxes.logits[&top].clone().into_iter().map(|logit| self.lane(logit)).collect();
-            while lanes.len() > 1 {
-                lanes = lanes.chunks(2).map(|pair| pair[1..].iter().fold(pair[0], |a, &b| a.at_least(b))).collect();
-            }
-            self.maxima.insert(top, lanes[0]);
+    fn select(&mut self, condition: Node, a: Node, b: Node) -> Lane<'a> {
+        let then = self.lane(a);
+        let otherwise = self.lane(b);
+        if let Op::Binary(op, left, right) = self.graph.op(condition)
+            && !self.is_shared(condition)
+            && let Some(chosen) = self.choose(op, left, right, then, otherwise)
+        {
+            return chosen;
         }
-        exponential::relative_weight(self.lane(logit) - self.maxima[&top])
+        self.lane(condition).equal(0.0).choose(otherwise, then)
+    }
+
+    fn softmax_weight(&mut self, Weight { logit, maximum }: Weight) -> Lane<'a> {
+        if !self.maxima.contains_key(&maximum) {
+            let logits = self.softmaxes.logits[&maximum].clone();
+            let lanes = logits.into_iter().map(|logit| self.lane(logit)).collect();
+            self.maxima.insert(maximum, greatest(lanes));
+        }
+        exponential::relative_weight(self.lane(logit) - self.maxima[&maximum])
     }
 
     fn unary(&mut self, op: Unary, a: Node) -> Signed<'a> {
-        let (signed, x) = (self.signed(a), self.lane(a));
+        let signed = self.signed(a);
+        let x = self.lane(a);
         if matches!(op, Unary::Sin | Unary::Cos | Unary::Tan) {
             self.seen_angles.push(x);
         }
@@ -162,7 +190,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn binary(&mut self, op: Binary, a: Node, b: Node) -> Lane<'a> {
-        let (x, y) = (self.lane(a), self.lane(b));
+        let x = self.lane(a);
+        let y = self.lane(b);
         match op {
             Binary::Pow => {
                 let fixed = self.graph.as_constant(b).and_then(|exponent| power::fixed_power(x, exponent));
@@ -199,6 +228,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn product(&mut self, a: Node, b: Node) -> Signed<'a> {
+        // A shared factor goes second, where the host can take over the sign.
         let (a, b) = if self.is_shared(a) { (b, a) } else { (a, b) };
         let x = self.signed(a);
         if self.is_shared(b) {
@@ -210,7 +240,7 @@ impl<'a> Lowering<'a> {
 
     fn quotient(&mut self, node: Node, a: Node, b: Node) -> Signed<'a> {
         let x = self.signed(a);
-        if self.is_shared(b) && !self.as_written[node.index()] {
+        if self.is_shared(b) && !self.usage.as_written[node.index()] {
             if self.softmaxes.private_logits.contains(&node) {
                 return (x.lane * self.shared(b, Part::Inverse, x.negated)).into();
             }
@@ -224,10 +254,12 @@ impl<'a> Lowering<'a> {
 
     fn sum(&mut self, a: Node, b: Node, subtract: bool, as_written: bool) -> Signed<'a> {
         if as_written {
-            let (x, y) = (self.lane(a), self.lane(b));
+            let x = self.lane(a);
+            let y = self.lane(b);
             return if subtract { x - y } else { x + y }.into();
         }
-        let (x, y) = (self.signed(a), self.signed(b));
+        let x = self.signed(a);
+        let y = self.signed(b);
         let y = Signed { negated: y.negated != subtract, ..y };
         if let Some(product) = self.fusable(b, subtract) {
             return self.fused(product, x);
@@ -242,21 +274,31 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The factors and sign of a product that nothing else uses. One that is used twice must be rounded the same
+    /// A product that nothing else uses. One that is used twice must be rounded the same
     /// way both times, or `a - max(a, b)` would not be zero.
-    fn fusable(&self, node: Node, negated: bool) -> Option<(Node, Node, bool)> {
+    fn fusable(&self, node: Node, negated: bool) -> Option<Product> {
         match self.graph.op(node) {
-            _ if self.uses[node.index()] != 1 || self.is_shared(node) => None,
+            _ if self.usage.counts[node.index()] != 1 || self.is_shared(node) => None,
             Op::Unary(Unary::Neg, inner) => self.fusable(inner, !negated),
-            Op::Binary(Binary::Mul, a, b) => Some((a, b, negated)),
+            Op::Binary(Binary::Mul, a, b) => Some(Product { a, b, negated }),
             _ => None,
         }
     }
 
-    fn fused(&mut self, (a, b, negated): (Node, Node, bool), addend: Signed<'a>) -> Signed<'a> {
-        let (x, y) = (self.signed(a), self.signed(b));
+    fn fused(&mut self, Product { a, b, negated }: Product, addend: Signed<'a>) -> Signed<'a> {
+        let x = self.signed(a);
+        let y = self.signed(b);
         x.lane.fused(y.lane, addend.lane, negated ^ x.negated ^ y.negated, addend.negated).into()
     }
+}
+
+/// The maximum of one or more lanes, taken as a balanced tree to keep the chain short.
+fn greatest(mut lanes: Vec<Lane>) -> Lane {
+    while lanes.len() > 1 {
+        let pairs = lanes.chunks(2);
+        lanes = pairs.map(|pair| if let &[a, b] = pair { a.at_least(b) } else { pair[0] }).collect();
+    }
+    lanes[0]
 }
 
 /// Whether the last bit of this operand can change the result by far more than a bit.

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use crate::tape::{Comparison, Instruction, Primitive, Shape, Source, Tape};
-use crate::{Call, Real, Row, TILE, Workspace};
+use crate::call::{Call, Workspace};
+use crate::row::{Row, Scalar, TILE};
+use crate::tape::{Comparison, Primitive, Shape, Source, Tape, Value};
 
 /// An instruction whose operands and result are numbered rows of the workspace.
 #[derive(Clone, Copy)]
@@ -16,6 +17,7 @@ pub struct Step {
     result: usize,
 }
 
+/// A tape whose values have been given rows.
 pub struct Interpreter<T> {
     level: Level,
     shape: Shape,
@@ -31,40 +33,50 @@ pub struct Interpreter<T> {
 /// So many unchanging values keep a row to themselves. The rest are read again where they are needed.
 const RESIDENT_ROWS: usize = 256;
 
-impl<T: Real> Interpreter<T> {
+impl<T: Interpret> Interpreter<T> {
     pub(crate) fn new(tape: &Tape) -> Self {
-        let mut last_use = vec![0; tape.instructions.len()];
-        for (position, instruction) in tape.instructions.iter().enumerate() {
-            instruction.operands().iter().for_each(|&operand| last_use[operand as usize] = position);
+        // The position at which each value gives up its row, if it ever does.
+        let mut release: Vec<Option<usize>> = tape.last_uses().into_iter().map(Some).collect();
+        for result in tape.results() {
+            release[result as usize] = None;
         }
-        tape.next_states.iter().chain(&tape.outputs).for_each(|&result| last_use[result as usize] = usize::MAX);
-
-        let (mut once, mut body, mut free) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut row_of, mut rows) = (Vec::<usize>::new(), 0);
-        for (position, instruction @ Instruction { op, slots }) in tape.instructions.iter().enumerate() {
+        let mut once = Vec::new();
+        let mut body = Vec::new();
+        let mut free = Vec::new();
+        let mut row_of = Vec::<usize>::new();
+        let mut rows = 0;
+        for (position, instruction) in tape.instructions.iter().enumerate() {
             for &operand in instruction.operands() {
-                if last_use[operand as usize] == position {
-                    last_use[operand as usize] = usize::MAX;
+                if release[operand as usize].take_if(|last| *last == position).is_some() {
                     free.push(row_of[operand as usize]);
                 }
             }
-            let unchanging =
+            let op = instruction.op;
+            let is_unchanging =
                 matches!(op, Primitive::Read(Source::Literal(_) | Source::Constant(_) | Source::Column(_)));
-            let resident = unchanging && once.len() < RESIDENT_ROWS;
-            let result = if resident { None } else { free.pop() }.unwrap_or(rows);
+            let is_resident = is_unchanging && once.len() < RESIDENT_ROWS;
+            let result = if is_resident { rows } else { free.pop().unwrap_or(rows) };
             rows = rows.max(result + 1);
             row_of.push(result);
-            let step = Step { op: *op, operands: slots.map(|slot| row_of[slot as usize]), result };
-            if resident {
-                last_use[position] = usize::MAX;
+            let step = Step { op, operands: instruction.slots.map(|slot| row_of[slot as usize]), result };
+            if is_resident {
+                release[position] = None;
                 once.push(step);
             } else {
                 body.push(step);
             }
         }
-        let rows_of = |values: &[u32]| values.iter().map(|&value| row_of[value as usize]).collect();
-        let (next_states, outputs) = (rows_of(&tape.next_states), rows_of(&tape.outputs));
-        Self { level: Level::new(), shape: tape.shape, rows, once, body, next_states, outputs, precision: PhantomData }
+        let rows_of = |values: &[Value]| values.iter().map(|&value| row_of[value as usize]).collect();
+        Self {
+            level: Level::new(),
+            shape: tape.shape,
+            rows,
+            once,
+            body,
+            next_states: rows_of(&tape.next_states),
+            outputs: rows_of(&tape.outputs),
+            precision: PhantomData,
+        }
     }
 
     pub(crate) fn run(&self, mut call: Call<T>, workspace: &mut Workspace<T>) {
@@ -76,14 +88,15 @@ impl<T: Real> Interpreter<T> {
     fn run_with<S: Simd, const LANES: usize>(&self, simd: S, call: &mut Call<T>, rows: &mut [Row<T>]) {
         let shape = self.shape;
         for iteration in 0..call.iterations {
-            for step in self.once.iter().take(if iteration == 0 { RESIDENT_ROWS } else { 0 }).chain(&self.body) {
+            let once = if iteration == 0 { &self.once[..] } else { &[] };
+            for step in once.iter().chain(&self.body) {
                 let Primitive::Read(source) = step.op else {
                     T::interpret::<S, LANES>(simd, step, rows);
                     continue;
                 };
                 let row = &mut rows[step.result][..LANES];
                 match source {
-                    Source::Literal(bits) => row.fill(T::from_lane_bits(bits)),
+                    Source::Literal(bits) => row.fill(T::literal(bits)),
                     Source::Constant(index) => row.fill(call.constants[index as usize]),
                     Source::PerStep(index) => row.fill(call.per_step[iteration * shape.per_step + index as usize]),
                     Source::Column(index) => row.copy_from_slice(&call.columns[index as usize][..LANES]),
@@ -104,15 +117,24 @@ impl<T: Real> Interpreter<T> {
 }
 
 /// The arithmetic of one float type.
-pub trait Interpret: Sized {
+pub trait Interpret: Scalar {
+    /// The number with these bits.
+    fn literal(bits: u64) -> Self;
     /// This is not generic, so the interpreter is compiled here once and not in every crate that uses it.
     fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]);
+    /// Does one step, which must not be a read, in the first `LANES` lanes.
     fn interpret<S: Simd, const LANES: usize>(simd: S, step: &Step, rows: &mut [Row<Self>]);
 }
 
+/// Takes the float, its vectors of floats and of integers, and how to compute `MulLow` and `MulHigh` on those.
 macro_rules! interpret {
     ($float:ty, $floats:ident, $integers:ident, |$x:ident, $y:ident| $low:expr, $high:expr) => {
         impl Interpret for $float {
+            #[inline(always)]
+            fn literal(bits: u64) -> Self {
+                Self::from_bits(bits as _)
+            }
+
             #[inline(never)]
             fn dispatch(interpreter: &Interpreter<Self>, call: &mut Call<Self>, rows: &mut [Row<Self>]) {
                 // A few paths compute only the start of each row.
@@ -142,7 +164,8 @@ macro_rules! interpret {
                 macro_rules! bits {
                     (|$a:pat_param, $b:pat_param| $result:expr) => {
                         each!(|a, b, _, _| {
-                            let ($a, $b): (S::$integers, S::$integers) = (a.bitcast(), b.bitcast());
+                            let $a: S::$integers = a.bitcast();
+                            let $b: S::$integers = b.bitcast();
                             let result: S::$integers = $result;
                             result.bitcast()
                         })
@@ -176,7 +199,9 @@ macro_rules! interpret {
                     Primitive::ShiftRight(count) => bits!(|a, _| a >> u32::from(count)),
                     Primitive::MulLow => bits!(|$x, $y| $low),
                     Primitive::MulHigh => bits!(|$x, $y| $high),
-                    Primitive::Read(_) | Primitive::Scale | Primitive::Exponent => unreachable!("not arithmetic of this back end"),
+                    Primitive::Read(_) | Primitive::Scale | Primitive::Exponent => {
+                        unreachable!("not arithmetic of this back end")
+                    }
                 }
             }
         }

@@ -6,10 +6,17 @@
 use itoflow_graph::{Binary, Graph, Node, Op, Unary};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// What a weight is made of.
+#[derive(Clone, Copy)]
+pub(crate) struct Weight {
+    pub logit: Node,
+    pub maximum: Node,
+}
+
 #[derive(Default)]
 pub(crate) struct Softmaxes {
-    /// For each weight, its logit and its maximum.
-    pub weights: FxHashMap<Node, (Node, Node)>,
+    /// By the node of each `exp`.
+    pub weights: FxHashMap<Node, Weight>,
     /// The logits of each maximum.
     pub logits: FxHashMap<Node, Vec<Node>>,
     /// Logits that nothing else reads, so their last bit does not matter.
@@ -19,29 +26,37 @@ pub(crate) struct Softmaxes {
 impl Softmaxes {
     /// `uses` counts each node's readers. Only whole sets of weights count, so a NaN logit still reaches the result.
     pub fn find(graph: &Graph, candidates: impl Iterator<Item = Node>, uses: &[u32]) -> Self {
-        let is_maximum = |node| matches!(graph.op(node), Op::Binary(Binary::Max, ..));
-        let mut by_maximum: FxHashMap<Node, Vec<(Node, Node)>> = FxHashMap::default();
-        for weight in candidates {
-            if let Op::Unary(Unary::Exp, difference) = graph.op(weight)
-                && let Op::Binary(Binary::Sub, logit, shift) = graph.op(difference)
-                && let Some(top) = [shift, guarded(graph, shift)].into_iter().find(|&node| is_maximum(node))
-            {
-                by_maximum.entry(top).or_default().push((logit, weight));
+        let mut by_maximum: FxHashMap<Node, Vec<(Node, Weight)>> = FxHashMap::default();
+        for node in candidates {
+            if let Some(weight) = as_weight(graph, node) {
+                by_maximum.entry(weight.maximum).or_default().push((node, weight));
             }
         }
         let mut found = Self::default();
-        for (top, mut weights) in by_maximum {
-            let mut logits = graph.reachable_where(&[top], is_maximum);
-            logits.retain(|&node| !is_maximum(node));
-            weights.sort_unstable();
-            if logits.iter().eq(weights.iter().map(|pair| &pair.0)) {
-                found.weights.extend(weights.into_iter().map(|(logit, weight)| (weight, (logit, top))));
+        for (maximum, mut weights) in by_maximum {
+            let mut logits = graph.reachable_where(&[maximum], |node| is_maximum(graph, node));
+            logits.retain(|&node| !is_maximum(graph, node));
+            weights.sort_unstable_by_key(|(_, weight)| weight.logit);
+            if logits.iter().eq(weights.iter().map(|(_, weight)| &weight.logit)) {
+                found.weights.extend(weights);
+                // The maximum and the weight are its two readers.
                 found.private_logits.extend(logits.iter().filter(|logit| uses[logit.index()] == 2));
-                found.logits.insert(top, logits);
+                found.logits.insert(maximum, logits);
             }
         }
         found
     }
+}
+
+fn is_maximum(graph: &Graph, node: Node) -> bool {
+    matches!(graph.op(node), Op::Binary(Binary::Max, ..))
+}
+
+fn as_weight(graph: &Graph, node: Node) -> Option<Weight> {
+    let Op::Unary(Unary::Exp, difference) = graph.op(node) else { return None };
+    let Op::Binary(Binary::Sub, logit, shift) = graph.op(difference) else { return None };
+    let maximum = [shift, guarded(graph, shift)].into_iter().find(|&node| is_maximum(graph, node))?;
+    Some(Weight { logit, maximum })
 }
 
 /// `x`, if `node` is `where(abs(x) < ∞, x, 0)`, which is how `logsumexp` keeps an infinite maximum out of its shift.

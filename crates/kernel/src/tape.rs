@@ -3,7 +3,7 @@
 //! A value is the bits of one lane, as wide as the float type. Each primitive reads them as a float or an unsigned
 //! integer and has exactly one right result, apart from the sign and payload of a NaN.
 
-use crate::Precision;
+use crate::precision::Precision;
 
 /// The position of an instruction in its tape, and so its result.
 pub(crate) type Value = u32;
@@ -22,6 +22,14 @@ pub(crate) enum Source {
     State(u32),
     /// One value for each lane and iteration.
     Stream(u32),
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Source {
+    /// Whether all lanes get one value.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Literal(_) | Self::Constant(_) | Self::PerStep(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +116,21 @@ pub(crate) struct Shape {
     pub outputs: usize,
 }
 
+impl Shape {
+    /// Makes room for an input.
+    fn include(&mut self, source: Source) {
+        let (count, index) = match source {
+            Source::Literal(_) => return,
+            Source::Constant(index) => (&mut self.constants, index),
+            Source::PerStep(index) => (&mut self.per_step, index),
+            Source::Column(index) => (&mut self.columns, index),
+            Source::State(index) => (&mut self.states, index),
+            Source::Stream(index) => (&mut self.stream, index),
+        };
+        *count = (*count).max(index as usize + 1);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Tape {
     pub precision: Precision,
@@ -129,45 +152,85 @@ impl Tape {
         next_states: &[Value],
         outputs: &[Value],
     ) -> Self {
-        let mut height: Vec<u32> = Vec::with_capacity(all.len());
-        for instruction in all {
-            height.push(instruction.operands().iter().map(|&operand| height[operand as usize] + 1).max().unwrap_or(0));
-        }
-        let mut position: Vec<Option<Value>> = vec![None; all.len()];
-        let mut instructions = Vec::new();
-        let mut place = |root: &Value| {
-            let mut trail = vec![*root as usize];
-            while let Some(&top) = trail.last().filter(|_| position[*root as usize].is_none()) {
-                let waiting = all[top].operands().iter().map(|&v| v as usize).filter(|&v| position[v].is_none());
-                if let Some(operand) = waiting.rev().max_by_key(|&operand| height[operand]) {
-                    trail.push(operand);
-                    continue;
-                }
-                let mut instruction = all[top];
-                for slot in &mut instruction.slots[..all[top].op.arity()] {
-                    *slot = position[*slot as usize].unwrap_or_default();
-                }
-                position[top] = Some(instructions.len() as Value);
-                instructions.push(instruction);
-                trail.pop();
-            }
-            position[*root as usize].unwrap_or_default()
-        };
-        let next_states: Vec<Value> = next_states.iter().map(&mut place).collect();
-        let outputs: Vec<Value> = outputs.iter().map(&mut place).collect();
-
+        let mut order = DepthFirst::new(all);
+        let next_states: Vec<Value> = next_states.iter().map(|&value| order.place(value)).collect();
+        let outputs: Vec<Value> = outputs.iter().map(|&value| order.place(value)).collect();
         let mut shape = Shape { states: next_states.len(), stream, outputs: outputs.len(), ..Shape::default() };
         for instruction in all {
-            let (count, index) = match instruction.op {
-                Primitive::Read(Source::Constant(index)) => (&mut shape.constants, index),
-                Primitive::Read(Source::PerStep(index)) => (&mut shape.per_step, index),
-                Primitive::Read(Source::Column(index)) => (&mut shape.columns, index),
-                Primitive::Read(Source::State(index)) => (&mut shape.states, index),
-                Primitive::Read(Source::Stream(index)) => (&mut shape.stream, index),
-                _ => continue,
-            };
-            *count = (*count).max(index as usize + 1);
+            if let Primitive::Read(source) = instruction.op {
+                shape.include(source);
+            }
         }
-        Self { precision, shape, instructions, next_states, outputs }
+        Self { precision, shape, instructions: order.placed, next_states, outputs }
+    }
+
+    /// The next states, and then the outputs.
+    pub fn results(&self) -> impl Iterator<Item = Value> {
+        self.next_states.iter().chain(&self.outputs).copied()
+    }
+
+    /// For each value, the position of the last instruction that reads it, or its own if none does.
+    pub fn last_uses(&self) -> Vec<usize> {
+        let mut last_uses: Vec<usize> = (0..self.instructions.len()).collect();
+        for (position, instruction) in self.instructions.iter().enumerate() {
+            for &operand in instruction.operands() {
+                last_uses[operand as usize] = position;
+            }
+        }
+        last_uses
+    }
+}
+
+/// Copies instructions into a new order.
+struct DepthFirst<'a> {
+    all: &'a [Instruction],
+    /// The length of the longest chain that leads to each.
+    heights: Vec<u32>,
+    /// Where each is in `placed`.
+    positions: Vec<Option<Value>>,
+    placed: Vec<Instruction>,
+}
+
+impl<'a> DepthFirst<'a> {
+    fn new(all: &'a [Instruction]) -> Self {
+        let mut heights: Vec<u32> = Vec::with_capacity(all.len());
+        for instruction in all {
+            let above_operands = instruction.operands().iter().map(|&operand| heights[operand as usize] + 1);
+            heights.push(above_operands.max().unwrap_or(0));
+        }
+        Self { all, heights, positions: vec![None; all.len()], placed: Vec::new() }
+    }
+
+    /// Places `root` after whatever it needs, and returns its new position.
+    fn place(&mut self, root: Value) -> Value {
+        let mut trail = Vec::new();
+        let mut current = root as usize;
+        loop {
+            if let Some(position) = self.positions[current] {
+                let Some(user) = trail.pop() else { return position };
+                current = user;
+            } else if let Some(operand) = self.highest_unplaced_operand(current) {
+                trail.push(current);
+                current = operand;
+            } else {
+                self.append(current);
+            }
+        }
+    }
+
+    /// The first, among equals.
+    fn highest_unplaced_operand(&self, value: usize) -> Option<usize> {
+        let operands = self.all[value].operands().iter().map(|&operand| operand as usize);
+        let unplaced = operands.filter(|&operand| self.positions[operand].is_none());
+        unplaced.rev().max_by_key(|&operand| self.heights[operand])
+    }
+
+    fn append(&mut self, value: usize) {
+        let mut instruction = self.all[value];
+        for slot in &mut instruction.slots[..instruction.op.arity()] {
+            *slot = self.positions[*slot as usize].expect("operands are placed first");
+        }
+        self.positions[value] = Some(self.placed.len() as Value);
+        self.placed.push(instruction);
     }
 }

@@ -3,14 +3,24 @@
 use itoflow_graph::{Dependence, Graph, Input, Node, Op};
 use rustc_hash::FxHashMap;
 
+use crate::error::KernelError;
+use crate::real::Real;
 use crate::tape::Source;
-use crate::{KernelError, Real};
+
+/// Each node is computed for a run of so many ticks at once.
+const RUN: usize = 64;
+
+/// One node's values in such a run.
+type Column = [f64; RUN];
 
 /// One step of a time grid.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tick {
+    /// When the step starts.
     pub time: f64,
+    /// Its signed length.
     pub step: f64,
+    /// When it ends, which may differ from the sum of those two by rounding.
     pub next_time: f64,
 }
 
@@ -36,6 +46,7 @@ pub(crate) enum Part {
     InverseLow,
 }
 
+/// A shared value, in the form that a kernel reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Slot {
     pub node: Node,
@@ -44,6 +55,7 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// What the slot holds if its node has this value.
     #[inline]
     fn of<T: Real>(self, value: f64) -> T {
         let d = T::narrow(if self.negated { -value } else { value });
@@ -89,6 +101,7 @@ pub(crate) struct Uniforms {
     graph: Graph,
     constants: Vec<Slot>,
     per_step: Vec<Slot>,
+    /// The nodes that `per_step` needs, operands first.
     timed: Vec<Node>,
 }
 
@@ -96,11 +109,12 @@ impl Uniforms {
     pub fn new(source: &Graph, slots: &Slots) -> Self {
         let mut graph = Graph::default();
         let mut import = |slots: &[Slot]| -> Vec<Slot> {
-            let nodes = graph.import(source, &slots.iter().map(|slot| slot.node).collect::<Vec<_>>(), |_, _| None);
+            let nodes = graph.import(source, &nodes_of(slots), |_, _| None);
             slots.iter().zip(nodes).map(|(&slot, node)| Slot { node, ..slot }).collect()
         };
-        let (constants, per_step) = (import(&slots.constants), import(&slots.per_step));
-        let timed = graph.reachable(&per_step.iter().map(|slot| slot.node).collect::<Vec<_>>());
+        let constants = import(&slots.constants);
+        let per_step = import(&slots.per_step);
+        let timed = graph.reachable(&nodes_of(&per_step));
         Self { graph, constants, per_step, timed }
     }
 
@@ -114,9 +128,8 @@ impl Uniforms {
         self.constants.iter().map(constant).collect()
     }
 
-    /// Replaces `table` with one group of values for each tick. Each node is computed for a run of ticks at once.
+    /// Replaces `table` with one group of values for each tick.
     pub fn per_step<T: Real>(&self, parameters: &[f64], ticks: &[Tick], table: &mut Vec<T>) {
-        const RUN: usize = 64;
         let width = self.per_step.len();
         table.resize(width * ticks.len(), T::zero());
         if width == 0 {
@@ -125,29 +138,48 @@ impl Uniforms {
         let mut columns = vec![[0.0; RUN]; self.graph.len()];
         for (run, (ticks, table)) in ticks.chunks(RUN).zip(table.chunks_mut(RUN * width)).enumerate() {
             for &node in &self.timed {
-                let (operands, column) = columns.split_at_mut(node.index());
-                let op = self.graph.op(node);
-                let value = |at: usize| {
-                    let input = |input| ticks[at].input(input).unwrap_or_else(|| parameter(input, parameters));
-                    op.apply(|operand| operands[operand.index()][at], input)
-                };
-                match op {
-                    _ if self.graph.dependence(node) == Dependence::NONE && run > 0 => {}
-                    _ if self.graph.dependence(node) == Dependence::NONE => column[0].fill(value(0)),
-                    // A loop of its own lets the compiler vectorise the common case.
-                    Op::Binary(op, a, b) => {
-                        let pairs = operands[a.index()].iter().zip(&operands[b.index()]).take(ticks.len());
-                        column[0].iter_mut().zip(pairs).for_each(|(out, (&a, &b))| *out = op.apply(a, b));
-                    }
-                    _ => (0..ticks.len()).for_each(|at| column[0][at] = value(at)),
+                let is_timeless = self.graph.dependence(node) == Dependence::NONE;
+                if run == 0 || !is_timeless {
+                    self.compute(node, parameters, ticks, &mut columns);
                 }
             }
             for (index, slot) in self.per_step.iter().enumerate() {
                 let cells = table[index..].iter_mut().step_by(width);
-                cells.zip(&columns[slot.node.index()]).for_each(|(cell, &value)| *cell = slot.of(value));
+                for (cell, &value) in cells.zip(&columns[slot.node.index()]) {
+                    *cell = slot.of(value);
+                }
             }
         }
     }
+
+    /// Fills a node's column from those of its operands.
+    #[inline]
+    fn compute(&self, node: Node, parameters: &[f64], ticks: &[Tick], columns: &mut [Column]) {
+        let (operands, rest) = columns.split_at_mut(node.index());
+        let column = &mut rest[0];
+        let op = self.graph.op(node);
+        let value = |at: usize| {
+            let input = |input| ticks[at].input(input).unwrap_or_else(|| parameter(input, parameters));
+            op.apply(|operand| operands[operand.index()][at], input)
+        };
+        if self.graph.dependence(node) == Dependence::NONE {
+            column.fill(value(0));
+        } else if let Op::Binary(op, a, b) = op {
+            // A loop of its own lets the compiler vectorise the common case.
+            let pairs = operands[a.index()].iter().zip(&operands[b.index()]);
+            for (cell, (&a, &b)) in column[..ticks.len()].iter_mut().zip(pairs) {
+                *cell = op.apply(a, b);
+            }
+        } else {
+            for (at, cell) in column[..ticks.len()].iter_mut().enumerate() {
+                *cell = value(at);
+            }
+        }
+    }
+}
+
+fn nodes_of(slots: &[Slot]) -> Vec<Node> {
+    slots.iter().map(|slot| slot.node).collect()
 }
 
 fn parameter(input: Input, parameters: &[f64]) -> f64 {

@@ -6,7 +6,7 @@ use itoflow_kernel::{Distribution, Program, Random, Streams, TILE, Tick};
 
 use super::barriers::TIME_ROW;
 use super::{Block, Engine, beyond_a_wall, instant};
-use crate::device::{Device, Session};
+use crate::device::{Device, Session, statistics};
 use crate::method::adaptive::slot;
 use crate::plan::Plan;
 use crate::statistics::{LEAF, Moments, Sketch};
@@ -28,8 +28,6 @@ struct Header {
     columns: u64,
     values: u64,
     noticed: u64,
-    moments: u64,
-    table: u64,
 }
 
 const ARGUMENTS: usize = size_of::<Header>();
@@ -97,7 +95,7 @@ impl<T: Real> Engine<T> {
                 |program| program.0.source(&format!("{name}_program")),
             );
         }
-        source + include_str!("kernels.cu")
+        source + include_str!("kernels.cu") + &statistics::source()
     }
 }
 
@@ -106,6 +104,8 @@ pub(crate) struct DeviceBlock<'a, T: Real> {
     plan: &'a Plan<'a, T>,
     session: Box<dyn Session>,
     header: Header,
+    /// The offset of the area in which statistics are taken.
+    scratch: u64,
     pub step: u64,
     /// The most steps in one launch.
     window: u64,
@@ -140,11 +140,10 @@ impl<'a, T: Real> DeviceBlock<'a, T> {
             plan.varied.len() as u64 * paths * real,
             (layout.observables + plan.quantities() - layout.states) as u64 * paths * real,
             paths * 8,
-            paths.div_ceil(LEAF) * 64,
-            buckets as u64 * 4 * 32,
+            statistics::scratch_bytes(paths, buckets),
         ];
         let mut end = 512;
-        let [constants, shared, columns, values, noticed, moments, table] = sizes.map(|size| {
+        let [constants, shared, columns, values, noticed, scratch] = sizes.map(|size| {
             end += size.next_multiple_of(256);
             end - size.next_multiple_of(256)
         });
@@ -157,11 +156,10 @@ impl<'a, T: Real> DeviceBlock<'a, T> {
             columns,
             values,
             noticed,
-            moments,
-            table,
         };
         let source = engine.kernels.source.get_or_init(|| engine.source(plan));
-        let mut block = Self { engine, plan, session: device.open(source, end as usize)?, header, step: 0, window };
+        let mut block =
+            Self { engine, plan, session: device.open(source, end as usize)?, header, scratch, step: 0, window };
         block.session.write(0, bytemuck::bytes_of(&header))?;
         block.session.write(KEYS, bytemuck::cast_slice(Streams::<T>::new(plan.seed, 0, &[]).keys()))?;
         let mut upload = |area: u64, row: usize, value: &dyn Fn(u64) -> T| {
@@ -281,29 +279,10 @@ impl<'a, T: Real> DeviceBlock<'a, T> {
 
     /// A quantity's moments. Its values are also counted into the sketch.
     pub fn summarise(&mut self, quantity: usize, sketch: &std::sync::Mutex<Sketch>) -> Result<Moments> {
-        let (row, leaves) = (self.engine.kernels.layout.row_of(quantity) as u64, self.header.paths.div_ceil(LEAF));
-        self.launch("leaves", leaves, [row, 0, 0])?;
-        for gap in (0..64).map(|level| 1u64 << level).take_while(|&gap| gap < leaves) {
-            let pairs = (leaves - gap).div_ceil(2 * gap);
-            self.launch("merge", pairs, [gap, pairs, 0])?;
-        }
-        let mut moments = [0.0; 8];
-        self.session.read(self.header.moments as usize, bytemuck::cast_slice_mut(&mut moments))?;
-
-        let lock = || sketch.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let (capacity, mut dropped_bits) = lock().resolution();
-        let mut table = vec![[0u64; 4]; 4 * capacity];
-        loop {
-            self.session.write(self.header.table as usize, bytemuck::cast_slice(&table))?;
-            if self.launch("sketch", self.header.paths, [row, dropped_bits.into(), capacity as u64])?[1]
-                <= capacity as u64
-            {
-                break;
-            }
-            dropped_bits += 1;
-        }
-        self.session.read(self.header.table as usize, bytemuck::cast_slice_mut(&mut table))?;
-        lock().absorb(dropped_bits, table.into_iter().map(|[_, high, not_low, count]| (!not_low, high, count)));
-        Ok(Moments::from_numbers(moments))
+        let paths = self.header.paths;
+        let row = self.engine.kernels.layout.row_of(quantity) as u64;
+        let row = statistics::Row { offset: self.header.values + row * paths * size_of::<T>() as u64, paths };
+        let moments = statistics::summarise(&mut *self.session, row, self.scratch, sketch)?;
+        self.plan.progress().check().map(|()| moments)
     }
 }

@@ -2,7 +2,7 @@
 
 // The start of the memory, as `Header` in device.rs writes it. The offsets are in bytes.
 struct Header {
-  u64 paths, first_row, group_paths, constants, shared, columns, values, noticed, moments, table;
+  u64 paths, first_row, group_paths, constants, shared, columns, values, noticed;
   u64 first, count, extra;  // the launch's own arguments
   u64 results[4];
   real keys[20];
@@ -17,7 +17,13 @@ struct Header {
     if (i < (threads)) name##_thread(memory, i);                                  \
   }                                                                               \
   DEVICE void name##_thread(char* memory, u64 i)
-#define EACH(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
+// Unrolled loops keep a path's arrays in registers. Arrays that could never fit there would only cost NVRTC's time.
+#define UNROLLED(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
+#if ROWS + OBSERVABLES + COLUMNS + NOISES + AREAS + BARRIER_DRAWS + START_NORMALS + START_UNIFORMS <= 128
+#define EACH UNROLLED
+#else
+#define EACH(k, count) _Pragma("unroll 1") for (int k = 0; k < (count); k++)
+#endif
 #define IS_FINITE(x) ((x) * 0 == 0)
 
 // One of a path's random streams, whose blocks of four are made as they are needed.
@@ -29,13 +35,13 @@ struct Stream {
 
 // Many copies of the generator would not fit the instruction cache.
 #if NOISES + START_NORMALS > 16
-static __device__ __noinline__
+APART
 #else
 DEVICE
 #endif
 void refill(char* memory, Stream& stream, bool is_normal) {
   real c[21], p[2] = {F((word)stream.path), F((word)(stream.path >> 32))}, s[1] = {F((word)(stream.next / 4))};
-  EACH(k, 20) c[k] = H->keys[k];
+  UNROLLED(k, 20) c[k] = H->keys[k];
   c[20] = F(stream.number);
   if (is_normal) normals(c, 0, p, s, 0, stream.drawn); else uniforms(c, 0, p, s, 0, stream.drawn);
 }
@@ -72,6 +78,7 @@ KERNEL(start, H->paths) {
   STORE
 }
 
+#if !IS_ADAPTIVE
 // `count` steps from step `first`.
 KERNEL(step, H->paths) {
   LOAD
@@ -86,8 +93,7 @@ KERNEL(step, H->paths) {
   }
   STORE
 }
-
-#if IS_ADAPTIVE
+#else
 // Up to `count` attempts toward the elapsed time in `extra`. Result 0 is cleared if a path is not there yet.
 KERNEL(walk, H->paths) {
   LOAD
@@ -100,16 +106,25 @@ KERNEL(walk, H->paths) {
 }
 #endif
 
+// A program that the model lacks is an empty macro, and its kernel is never launched.
 #define REPEAT(name) KERNEL(name, H->paths) { LOAD for (u64 left = H->count; left > 0; left--) name##_program(c, u, p, s, 0, o); STORE }
+#ifndef bisect_program
 REPEAT(bisect)
+#endif
+#ifndef settle_program
 REPEAT(settle)
+#endif
+#ifndef interpolate_program
 REPEAT(interpolate)
+#endif
 
+#ifndef observe_program
 KERNEL(observe, H->paths) {
   LOAD
   observe_program(c, u, p, s, 0, o);
   EACH(k, OBSERVABLES) VALUE(ROWS + k) = o[k];
 }
+#endif
 
 // As `Block::mark_failures`, for the states and `count` observables, after `first` steps.
 KERNEL(mark, H->paths) {
@@ -130,75 +145,5 @@ KERNEL(tally, (H->paths + 255) / 256) {
     else if (sums[0]++ == 0) atomicMin(&H->results[0], i);
     if (IS_ADAPTIVE) sums[2] += (u64)VALUE(ATTEMPTS);
   }
-  EACH(k, 3) atomicAdd(&H->results[k + 1], sums[k]);
-}
-
-// The rest repeats `statistics/` operation for operation, and a test holds the two to the same bits.
-struct Moments { double count, scale, mean, second, third, fourth, min, max; };
-
-// Sixteen interleaved sums of the deviations' powers. Power 0 stands for the plain deviations, from `mean`.
-DEVICE double sum(const double* x, int count, double inverse, double mean, int power) {
-  double parts[16] = {0};
-  int whole = count / 16 * 16;
-  for (int k = 0; k < count + 1; k++) {
-    if (k == whole) for (int half = 8; half > 0; half /= 2) for (int j = 0; j < half; j++) parts[j] += parts[j + half];
-    if (k == count) break;
-    double gap = x[k] * inverse - mean, square = gap * gap;
-    parts[k < whole ? k % 16 : 0] += power == 0 ? gap : power == 2 ? square : power == 3 ? square * gap : square * square;
-  }
-  return parts[0];
-}
-
-// Of row `first`, for each run of 256 paths.
-KERNEL(leaves, (H->paths + 255) / 256) {
-  double x[256], nan = __longlong_as_double(0x7ff8000000000000ll);
-  Moments& m = AT(Moments, moments)[i];
-  int count = 0;
-  for (u64 end = 256 * i + 256, k = 256 * i; k < end && k < H->paths; k++) {
-    double value = AT(real, values)[H->first * H->paths + k];
-    if (IS_FINITE(value)) x[count++] = value;
-  }
-  if (count == 0) { m = Moments{0, 1, nan, 0, 0, 0, nan, nan}; return; }
-  double min = x[0], max = x[0];
-  for (int k = 0; k < count; k++) min = fmin(min, x[k]), max = fmax(max, x[k]);
-  double scale = __longlong_as_double(__double_as_longlong(fmin(fmax(fmax(fabs(min), fabs(max)), 1e-300), 1e300)) >> 52 << 52);
-  double inverse = 1 / scale, mean = x[0] * inverse + sum(x, count, inverse, x[0] * inverse, 0) / count;
-  m = Moments{(double)count, scale, mean, sum(x, count, inverse, mean, 2), sum(x, count, inverse, mean, 3), sum(x, count, inverse, mean, 4), min, max};
-}
-
-DEVICE Moments rescaled(Moments m, double scale) {
-  double ratio = m.scale / scale, square = ratio * ratio;
-  return Moments{m.count, scale, m.mean * ratio, m.second * square, m.third * square * ratio, m.fourth * square * square, m.min, m.max};
-}
-
-// One level of the tree: `count` pairs that lie `first` apart.
-KERNEL(merge, H->count) {
-  Moments &left = AT(Moments, moments)[2 * i * H->first], right = (&left)[H->first];
-  if (left.count == 0 || right.count == 0) { if (left.count == 0) left = right; return; }
-  double scale = fmax(left.scale, right.scale), count = left.count + right.count;
-  Moments a = rescaled(left, scale), b = rescaled(right, scale);
-  double p = a.count / count, q = b.count / count, gap = b.mean - a.mean, between = gap * gap * p * q * count;
-  left = Moments{count, scale, a.mean + gap * q, a.second + b.second + between,
-                 a.third + b.third + between * gap * (p - q) + 3 * gap * (p * b.second - q * a.second),
-                 a.fourth + b.fourth + gap * gap * (between * (p * p - p * q + q * q) + 6 * (p * p * b.second + q * q * a.second)) +
-                     4 * gap * (p * b.third - q * a.third),
-                 fmin(a.min, b.min), fmax(a.max, b.max)};
-}
-
-// Counts row `first` in buckets that ignore the lowest `count` bits. Result 1 is the number of buckets; past `extra`
-// the table, which is four times that size, is void. A bucket keeps its highest key and the complement of its lowest.
-struct Bucket { u64 tag, high, not_low, count; };
-KERNEL(sketch, H->paths) {
-  double value = VALUE(H->first);
-  if (!IS_FINITE(value)) return;
-  u64 bits = (u64)__double_as_longlong(value + 0.0), key = bits ^ ((u64)((long long)bits >> 63) | 1ull << 63);
-  u64 tag = (key >> H->count) + 1, at = tag * 0x9E3779B97F4A7C15ull >> 32;
-  for (; *(volatile u64*)&H->results[1] <= H->extra; at++) {
-    Bucket& bucket = AT(Bucket, table)[at % (4 * H->extra)];
-    u64 found = atomicCAS(&bucket.tag, 0ull, tag);
-    if (found == 0) atomicAdd(&H->results[1], 1ull);
-    if (found != 0 && found != tag) continue;
-    atomicMax(&bucket.high, key), atomicMax(&bucket.not_low, ~key), atomicAdd(&bucket.count, 1ull);
-    return;
-  }
+  UNROLLED(k, 3) atomicAdd(&H->results[k + 1], sums[k]);
 }

@@ -1,6 +1,7 @@
 // What the printed programs need. Before this come IS_DOUBLE and the sizes of a path's arrays.
 typedef unsigned long long u64;
 #define DEVICE static __device__ __forceinline__
+#define APART static __device__ __noinline__
 #if IS_DOUBLE
 typedef double real;
 typedef u64 word;

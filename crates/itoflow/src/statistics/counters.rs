@@ -2,15 +2,19 @@
 
 use fearless_simd::{Level, dispatch};
 
+use super::key::SIGN;
+
+/// The most values that are counted in one call.
 pub(super) const CHUNK: usize = 256;
-const SIGN: u64 = 1 << 63;
 
 /// A counter is zero until it is opened, and then one more than its count.
 #[derive(Default)]
 pub(super) struct Counters {
     /// From `top` downward for positive values, and then for negative ones. Each half ends with one that stays shut.
     counts: Vec<u32>,
+    /// The leading bits of the largest magnitude within reach.
     top: u64,
+    /// How many magnitudes are within reach.
     span: u64,
     dropped_bits: u32,
 }
@@ -18,8 +22,10 @@ pub(super) struct Counters {
 impl Counters {
     /// For so many magnitudes, from a little above `largest` down.
     pub fn new(largest: f64, dropped_bits: u32, magnitudes: usize) -> Self {
-        let (margin, finite) = (magnitudes as u64 / 16, (f64::INFINITY.to_bits() >> dropped_bits) - 1);
-        let (top, span) = (((largest.to_bits() >> dropped_bits) + margin).min(finite), magnitudes as u64 + margin);
+        let margin = magnitudes as u64 / 16;
+        let largest_finite = (f64::INFINITY.to_bits() >> dropped_bits) - 1;
+        let top = ((largest.to_bits() >> dropped_bits) + margin).min(largest_finite);
+        let span = magnitudes as u64 + margin;
         Self { counts: vec![0; 2 * (span as usize + 1)], top, span, dropped_bits }
     }
 
@@ -27,6 +33,7 @@ impl Counters {
         self.counts.is_empty()
     }
 
+    /// The position of this value's counter, or of a shut one if it is out of reach.
     #[inline(always)]
     fn place(&self, value: f64) -> u32 {
         let bits = (value + 0.0).to_bits();
@@ -52,8 +59,9 @@ impl Counters {
     /// Counts up to [`CHUNK`] values, and returns those that have no open counter.
     #[inline]
     pub fn add<'a>(&mut self, values: &[f64], missed: &'a mut [f64; CHUNK]) -> &'a [f64] {
-        let (mut places, mut count) = ([0; CHUNK], 0);
+        let mut places = [0; CHUNK];
         dispatch!(Level::new(), _simd => places.iter_mut().zip(values).for_each(|(at, &x)| *at = self.place(x)));
+        let mut count = 0;
         // With no branch, since a payoff that is zero half the time would make one unpredictable.
         for (&place, &value) in places.iter().zip(values) {
             let counter = &mut self.counts[place as usize];

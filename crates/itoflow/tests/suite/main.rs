@@ -12,3 +12,5 @@ mod methods;
 mod sizes;
 mod statistics;
 mod stochastic;
+#[cfg(target_os = "linux")]
+mod systems;

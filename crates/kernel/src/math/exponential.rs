@@ -2,9 +2,10 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use super::{coefficients, polynomial, rounder, split_constant, two_to};
-use crate::Precision;
+use super::arithmetic::{polynomial, rounder, split_constant, two_to};
+use super::coefficients;
 use crate::lane::Lane;
+use crate::precision::Precision;
 use crate::tape::Primitive;
 
 pub(super) fn ln_2(precision: Precision) -> [f64; 2] {
@@ -44,7 +45,9 @@ fn scale<'a>(x: Lane<'a>, n: Lane<'a>) -> Lane<'a> {
     }
     // Two factors, since 2^n alone may be out of range. Only the second product can round.
     let precision = x.precision();
-    let (rounder, bias, shift) = (rounder(precision), precision.exponent_bias(), precision.fraction_bits());
+    let rounder = rounder(precision);
+    let bias = precision.exponent_bias();
+    let shift = precision.fraction_bits();
     let n = n.at_least(-1.5 * (bias + 1.0));
     let half = n.mul_add(0.5, rounder + bias);
     let rest = (n + (rounder + 2.0 * bias)).int_sub(half);
@@ -57,7 +60,8 @@ pub(crate) fn exp(x: Lane) -> Lane {
 
 /// `exp(x + tail)`, where `tail` holds digits that did not fit in `x`.
 pub(super) fn exp_of_sum<'a>(x: Lane<'a>, tail: Option<Lane<'a>>) -> Lane<'a> {
-    let (lowest, highest) = x.precision().pick((-745.2, 710.0), (-104.0, 89.0));
+    let lowest = x.precision().pick(-745.2, -104.0);
+    let highest = x.precision().pick(710.0, 89.0);
     let Reduced { n, r, .. } = reduce(x.at_most(highest));
     // Scaling a zero is quick, where underflowing to one takes Intel's cores hundreds of cycles.
     scale(x.less(lowest).choose(0.0, exp_near_zero(tail.map_or(r, |tail| r + tail))), n)
@@ -66,12 +70,10 @@ pub(super) fn exp_of_sum<'a>(x: Lane<'a>, tail: Option<Lane<'a>>) -> Lane<'a> {
 /// `exp(x)` for `x ≤ 0`, less a floor of 1e-289 (1e-30 in f32) at which it stops. See [`crate::softmax`].
 pub(crate) fn relative_weight<'a>(x: Lane<'a>) -> Lane<'a> {
     let lowest = x.with(x.precision().pick(-665.0, -69.0));
-    let parts = |x: Lane<'a>| {
-        let Reduced { r, power, .. } = reduce_roughly(x);
-        (exp_near_zero(r), power)
-    };
-    let (weight, floor) = (parts(x.at_least(lowest)), parts(lowest));
-    weight.0.mul_sub(weight.1, floor.0 * floor.1)
+    let weight = reduce_roughly(x.at_least(lowest));
+    let weight_fraction = exp_near_zero(weight.r);
+    let floor = reduce_roughly(lowest);
+    weight_fraction.mul_sub(weight.power, exp_near_zero(floor.r) * floor.power)
 }
 
 pub(crate) fn tanh(x: Lane) -> Lane {
@@ -82,7 +84,7 @@ pub(crate) fn tanh(x: Lane) -> Lane {
 }
 
 /// `floor(log2(x))` for a positive normal `x`.
-pub(crate) fn exponent(x: Lane) -> Lane {
+pub(super) fn exponent(x: Lane) -> Lane {
     if x.tape.has_exponent_primitives { x.unary(Primitive::Exponent) } else { exponent_field(x) }
 }
 
@@ -94,23 +96,29 @@ fn exponent_field(x: Lane) -> Lane {
 }
 
 /// The bits of `x` after its leading one.
-pub(crate) fn fraction(x: Lane) -> Lane {
+pub(super) fn fraction(x: Lane) -> Lane {
     x & ((1u64 << x.precision().fraction_bits()) - 1)
 }
 
-/// `(e, f)` with `x = 2^e (1 + f)` and `√½ ≤ 1 + f < √2`, for a positive normal `x`.
-fn split_normal(x: Lane) -> (Lane, Lane) {
+/// `x = 2^exponent (1 + f)`, with `√½ ≤ 1 + f < √2`.
+pub(super) struct Split<'a> {
+    pub exponent: Lane<'a>,
+    pub f: Lane<'a>,
+}
+
+/// For a positive normal `x`.
+fn split_normal(x: Lane) -> Split {
     let precision = x.precision();
     let root_half = precision.bits_of(FRAC_1_SQRT_2);
     let shifted = x.int_add(precision.bits_of(1.0) - root_half);
-    (exponent_field(shifted), fraction(shifted).int_add(root_half) - 1.0)
+    Split { exponent: exponent_field(shifted), f: fraction(shifted).int_add(root_half) - 1.0 }
 }
 
 /// The same for any positive finite `x`.
-pub(super) fn split(x: Lane) -> (Lane, Lane) {
+pub(super) fn split(x: Lane) -> Split {
     let is_subnormal = x.less(x.precision().pick(f64::MIN_POSITIVE, f32::MIN_POSITIVE.into()));
-    let (exponent, f) = split_normal(is_subnormal.choose(x * two_to(54), x));
-    (is_subnormal.choose(exponent - 54.0, exponent), f)
+    let Split { exponent, f } = split_normal(is_subnormal.choose(x * two_to(54), x));
+    Split { exponent: is_subnormal.choose(exponent - 54.0, exponent), f }
 }
 
 /// `ordinary` where `x` is positive and finite, and the logarithm of `x` elsewhere.
@@ -120,7 +128,7 @@ pub(super) fn with_log_limits<'a>(x: Lane<'a>, ordinary: Lane<'a>) -> Lane<'a> {
 }
 
 pub(crate) fn log(x: Lane) -> Lane {
-    let (exponent, f) = split(x);
+    let Split { exponent, f } = split(x);
     // log(1 + f) = 2 atanh(s), and 2s = f - s f keeps the leading term exact.
     let s = f / (f + 2.0);
     let square = s * s;

@@ -1,40 +1,39 @@
 //! `x^y`. An error in `log x` is multiplied by up to 745 here, so the logarithm is carried in two floats.
 
-use super::exponential::{exp_of_sum, ln_2, split, with_log_limits};
-use super::{coefficients, exact_ordered_sum, exact_product, polynomial, split_constant};
+use super::arithmetic::{Double, exact_ordered_sum, exact_product, polynomial, split_constant};
+use super::coefficients;
+use super::exponential::{Split, exp_of_sum, ln_2, split, with_log_limits};
 use crate::lane::Lane;
 
-/// A number as the sum of a float and a much smaller one.
-type Double<'a> = (Lane<'a>, Lane<'a>);
-
-fn multiply<'a>(a: Double<'a>, b: Double<'a>) -> Double<'a> {
-    let (high, low) = exact_product(a.0, b.0);
-    (high, a.0.mul_add(b.1, a.1.mul_add(b.0, low)))
-}
-
+/// `exponent ln 2 + 2 atanh(s)`, where `s = f / (2 + f)`.
 fn double_log(x: Lane) -> Double {
-    let constant = |[high, low]: [f64; 2]| (x.with(high), x.with(low));
-    let (exponent, f) = split(x);
+    let Split { exponent, f } = split(x);
     let divisor = exact_ordered_sum(x.with(2.0), f);
-    let inverse = 1.0 / divisor.0;
-    let s = f * inverse;
-    let s = (s, f.sub_mul(s, divisor.0).sub_mul(s, divisor.1) * inverse);
-    let square = multiply(s, s);
+    let inverse = 1.0 / divisor.high;
+    let quotient = f * inverse;
+    let remainder = f.sub_mul(quotient, divisor.high).sub_mul(quotient, divisor.low);
+    let s = Double { high: quotient, low: remainder * inverse };
+
+    let square = s.times(s);
     let [two_thirds, its_error] = split_constant(x.precision(), [2.0 / 3.0, 3.700743415417188e-17]);
-    let rest = polynomial(square.0, &coefficients::LOG_FINE).mul_add(square.0, its_error);
-    let cubic = multiply(multiply(square, s), exact_ordered_sum(x.with(two_thirds), rest));
-    let octaves = multiply((exponent, x.with(0.0)), constant(ln_2(x.precision())));
-    let fraction = exact_ordered_sum(s.0 + s.0, cubic.0);
-    let (high, low) = exact_ordered_sum(octaves.0, fraction.0);
-    exact_ordered_sum(high, low + (s.1.mul_add(2.0, cubic.1 + fraction.1) + octaves.1))
+    let rest = polynomial(square.high, &coefficients::LOG_FINE).mul_add(square.high, its_error);
+    let cubic = square.times(s).times(exact_ordered_sum(x.with(two_thirds), rest));
+
+    let exponent = Double { high: exponent, low: x.with(0.0) };
+    let [high, low] = ln_2(x.precision()).map(|part| x.with(part));
+    let octaves = exponent.times(Double { high, low });
+
+    let fraction = exact_ordered_sum(s.high + s.high, cubic.high);
+    let sum = exact_ordered_sum(octaves.high, fraction.high);
+    exact_ordered_sum(sum.high, sum.low + (s.low.mul_add(2.0, cubic.low + fraction.low) + octaves.low))
 }
 
 /// `x^y`, with the special cases of C's `pow`.
 pub(crate) fn pow<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
     let size = x.abs();
     let log = double_log(size);
-    let (high, low) = exact_product(with_log_limits(size, log.0), y);
-    let tail = high.abs().less(1000.0).choose(log.1.mul_add(y, low), 0.0);
+    let Double { high, low } = exact_product(with_log_limits(size, log.high), y);
+    let tail = high.abs().less(1000.0).choose(log.low.mul_add(y, low), 0.0);
     let magnitude = size.equal(1.0).choose(1.0, exp_of_sum(high, Some(tail)));
 
     let is_whole = y.floor().equal(y);
@@ -58,7 +57,7 @@ pub(crate) fn fixed_power(x: Lane, y: f64) -> Option<Lane> {
         4.0 => (x * x) * (x * x),
         _ if y.fract() == 0.0 && (3.0..=64.0).contains(&y.abs()) => {
             let error = if y < 0.0 { x.with(1.0).sub_mul(base, x) * base } else { x.with(0.0) };
-            let (high, low) = whole_power((base, error), y.abs() as u32);
+            let Double { high, low } = whole_power(Double { high: base, low: error }, y.abs() as u32);
             low.abs().less(high.abs()).choose(high + low, high)
         }
         _ => return None,
@@ -70,6 +69,6 @@ fn whole_power(base: Double, n: u32) -> Double {
         return base;
     }
     let root = whole_power(base, n / 2);
-    let square = multiply(root, root);
-    if n % 2 == 1 { multiply(square, base) } else { square }
+    let square = root.times(root);
+    if n % 2 == 1 { square.times(base) } else { square }
 }

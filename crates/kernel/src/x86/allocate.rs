@@ -5,13 +5,14 @@ use iced_x86::IcedError;
 use rustc_hash::FxHashMap;
 
 use super::assembler::{Address, Assembler, Operand};
+use super::machine::{Area, Machine};
 use super::schedule::Order;
-use super::select::{self, Code, Op, is_shared};
-use super::{Area, Machine};
+use super::select::{Code, Exit, Op};
 use crate::tape::{Primitive, Shape, Source};
 
 type Result<T = ()> = std::result::Result<T, IcedError>;
 
+/// A function, and the memory that it needs beside a call's.
 pub(super) struct Output {
     pub bytes: Vec<u8>,
     pub literals: Vec<u64>,
@@ -73,7 +74,7 @@ fn address(source: Source, copy: u8, machine: Machine, literals: &mut Vec<u64>) 
         Source::State(index) => (Area::States, index),
         Source::Stream(index) => (Area::Stream, index),
     };
-    if is_shared(source) {
+    if source.is_shared() {
         Address { area, offset: index as usize * machine.precision.bytes(), broadcast: true }
     } else {
         row_address(area, index, copy, machine)
@@ -83,9 +84,24 @@ fn address(source: Source, copy: u8, machine: Machine, literals: &mut Vec<u64>) 
 /// A state that stays in a register from one iteration to the next.
 #[derive(Clone, Copy)]
 struct Carried {
+    /// The value that reads it, if any does.
     current: Option<usize>,
     next: usize,
     address: Address,
+}
+
+/// What the function does, in order.
+struct Agenda {
+    actions: Vec<Action>,
+    /// State `k` of these has register `k`.
+    carried: Vec<Carried>,
+}
+
+/// A copy from one register to another.
+#[derive(Clone, Copy)]
+struct Move {
+    to: usize,
+    from: usize,
 }
 
 struct Allocator<'a> {
@@ -95,6 +111,7 @@ struct Allocator<'a> {
     /// Where in memory each value can be found, if anywhere.
     home: Vec<Option<Address>>,
     register_of: Vec<Option<usize>>,
+    /// The value in each register.
     holder: Vec<Option<usize>>,
     /// The positions at which each value is still to be used, last first.
     uses: Vec<Vec<u32>>,
@@ -102,13 +119,14 @@ struct Allocator<'a> {
     wanted_in: FxHashMap<usize, usize>,
     free_spills: Vec<Address>,
     spill_bytes: usize,
+    /// Of the current action.
     position: usize,
     in_loop: bool,
 }
 
 impl Allocator<'_> {
     fn run(&mut self, order: &Order, shape: Shape) -> Result {
-        let (actions, carried) = self.plan(order);
+        let Agenda { actions, carried } = self.plan(order);
         for (position, action) in actions.iter().enumerate().rev() {
             let mut used = |value: usize| self.uses[value].push(position as u32);
             match *action {
@@ -136,37 +154,47 @@ impl Allocator<'_> {
     }
 
     /// A few states live in registers. If there are many, each is stored as soon as its old value is not needed.
-    fn plan(&self, order: &Order) -> (Vec<Action>, Vec<Carried>) {
+    fn plan(&self, order: &Order) -> Agenda {
         let code = self.code;
-        let (mut defined, mut last_used) = (vec![0; code.instructions.len()], vec![0; code.instructions.len()]);
+        // Both count the instructions of the body that have run by then.
+        let mut defined = vec![0; code.instructions.len()];
+        let mut last_used = vec![0; code.instructions.len()];
+        // Each action of the body, after so many instructions.
+        let mut body = Vec::with_capacity(order.body.len());
         for (position, &value) in order.body.iter().enumerate() {
             defined[value] = position + 1;
-            code.instructions[value].operands().iter().for_each(|&operand| last_used[operand] = position + 1);
+            for &operand in code.instructions[value].operands() {
+                last_used[operand] = position + 1;
+            }
+            body.push((position + 1, Action::Compute(value)));
         }
-        let mut stores = Vec::new();
         let mut carried = Vec::new();
-        for &select::Result { value, row, copy } in &code.next_states {
-            let (current, address) =
-                (code.read(Source::State(row), copy), row_address(Area::States, row, copy, self.machine));
+        for &Exit { value, row, copy } in &code.next_states {
+            let current = code.read(Source::State(row), copy);
+            let address = row_address(Area::States, row, copy, self.machine);
             if code.carries_states(self.machine) {
                 carried.push(Carried { current, next: value, address });
             } else {
-                stores
-                    .push((defined[value].max(current.map_or(0, |old| last_used[old])), Action::Store(value, address)));
+                let overwritable = current.map_or(0, |old| last_used[old]);
+                body.push((defined[value].max(overwritable), Action::Store(value, address)));
             }
         }
-        for &select::Result { value, row, copy } in &code.outputs {
-            stores.push((defined[value], Action::Store(value, row_address(Area::Outputs, row, copy, self.machine))));
+        for &Exit { value, row, copy } in &code.outputs {
+            body.push((defined[value], Action::Store(value, row_address(Area::Outputs, row, copy, self.machine))));
         }
-        let mut body: Vec<_> =
-            order.body.iter().map(|&value| (defined[value], Action::Compute(value))).chain(stores).collect();
-        body.sort_by_key(|action| action.0);
-        let before = order.before_loop.iter().map(|&value| Action::Compute(value)).chain([Action::StartLoop]);
-        (before.chain(body.into_iter().map(|action| action.1)).chain([Action::EndLoop]).collect(), carried)
+        body.sort_by_key(|&(after, _)| after);
+
+        let mut actions: Vec<_> = order.before_loop.iter().map(|&value| Action::Compute(value)).collect();
+        actions.push(Action::StartLoop);
+        actions.extend(body.into_iter().map(|(_, action)| action));
+        actions.push(Action::EndLoop);
+        Agenda { actions, carried }
     }
 
     fn start_loop(&mut self, carried: &[Carried]) -> Result {
-        (0..self.holder.len()).try_for_each(|register| self.evict(register))?;
+        for register in 0..self.holder.len() {
+            self.evict(register)?;
+        }
         for (register, state) in carried.iter().enumerate() {
             self.assembler.load(register, state.address)?;
             if let Some(value) = state.current.filter(|&value| !self.uses[value].is_empty()) {
@@ -179,32 +207,49 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// Moves each next state into its register, breaking cycles through the scratch register.
+    /// Brings each next state into its register, and stores them after the last iteration.
     fn end_loop(&mut self, carried: &[Carried], shape: Shape) -> Result {
-        let sources = carried.iter().enumerate().filter_map(|(to, state)| Some((to, self.register_of[state.next]?)));
-        let mut moves: Vec<(usize, usize)> = sources.filter(|(to, from)| to != from).collect();
-        while let Some(&(blocked, _)) = moves.first() {
-            if let Some(index) = moves.iter().position(|&(to, _)| moves.iter().all(|&(_, from)| from != to)) {
-                let (to, from) = moves.swap_remove(index);
-                self.assembler.copy(to, from)?;
-            } else {
-                let scratch = self.machine.registers();
-                self.assembler.copy(scratch, blocked)?;
-                moves.iter_mut().filter(|(_, from)| *from == blocked).for_each(|(_, from)| *from = scratch);
+        let mut moves = Vec::new();
+        for (to, state) in carried.iter().enumerate() {
+            if let Some(from) = self.register_of[state.next].filter(|&from| from != to) {
+                moves.push(Move { to, from });
             }
         }
+        self.move_at_once(moves)?;
         for (register, state) in carried.iter().enumerate() {
             if self.register_of[state.next].is_none() {
                 self.assembler.load(register, self.address(state.next))?;
             }
         }
         self.assembler.end_loop(shape)?;
-        carried.iter().enumerate().try_for_each(|(register, state)| self.assembler.store(state.address, register))
+        for (register, state) in carried.iter().enumerate() {
+            self.assembler.store(state.address, register)?;
+        }
+        Ok(())
+    }
+
+    /// Overwrites no register before it is read, breaking cycles through the scratch register.
+    fn move_at_once(&mut self, mut moves: Vec<Move>) -> Result {
+        while let Some(&Move { to: blocked, .. }) = moves.first() {
+            let is_needed = |register| moves.iter().any(|other| other.from == register);
+            if let Some(index) = moves.iter().position(|each| !is_needed(each.to)) {
+                let Move { to, from } = moves.swap_remove(index);
+                self.assembler.copy(to, from)?;
+                continue;
+            }
+            let scratch = self.machine.registers();
+            self.assembler.copy(scratch, blocked)?;
+            for each in moves.iter_mut().filter(|each| each.from == blocked) {
+                each.from = scratch;
+            }
+        }
+        Ok(())
     }
 
     fn compute(&mut self, value: usize) -> Result {
         let instruction = self.code.instructions[value];
-        let (op, operands) = (instruction.op, instruction.operands());
+        let op = instruction.op;
+        let operands = instruction.operands();
         if matches!(op, Op::Logic(_) | Op::Same(Primitive::MulAdd { .. })) {
             return self.compute_in_place(value, op, operands);
         }
@@ -232,6 +277,7 @@ impl Allocator<'_> {
     fn compute_in_place(&mut self, value: usize, op: Op, operands: &[usize]) -> Result {
         let dies = |operand: usize| self.next_use_after_this(operand).is_none();
         let wanted = self.wanted_in.get(&value).copied();
+        // Best to overwrite is a dying value in the wanted register, then in any; then a load, and last a copy.
         let cheapest = (0..3).min_by_key(|&k| match self.register_of[operands[k]] {
             Some(register) if dies(operands[k]) => usize::from(wanted != Some(register)),
             None => 2,
@@ -302,6 +348,7 @@ impl Allocator<'_> {
         if let Some(register) = registers.find(|&register| self.holder[register].is_none()) {
             return Ok(register);
         }
+        // A value that is already in memory needs no store, so it gives way sooner.
         let distance = |value: usize| {
             let ahead = self.next_use_after_this(value).map_or(0, |next| next - self.position);
             if self.home[value].is_some() { 4 * ahead } else { ahead }
@@ -328,7 +375,8 @@ impl Allocator<'_> {
     }
 
     fn assign(&mut self, value: usize, register: usize) {
-        (self.register_of[value], self.holder[register]) = (Some(register), Some(value));
+        self.register_of[value] = Some(register);
+        self.holder[register] = Some(value);
     }
 
     /// Records a use of each value, and frees those that have no more.

@@ -2,9 +2,9 @@
 
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
+use super::machine::{AREAS, Area, Machine};
 use super::opcodes::{self, Forms};
 use super::select::{Op, reorder_table};
-use super::{AREAS, Area, Machine};
 use crate::tape::{Comparison, Primitive, Shape};
 
 type Result<T = ()> = std::result::Result<T, IcedError>;
@@ -44,6 +44,7 @@ pub(super) struct Assembler {
 }
 
 impl Assembler {
+    /// Starts a function by loading the address of each area.
     pub fn new(machine: Machine) -> Result<Self> {
         let mut assembler = Self { machine, encoder: Encoder::new(64), length: 0, loop_start: 0 };
         // Backwards, since the first base is also the argument that points to them all.
@@ -64,14 +65,16 @@ impl Assembler {
         self.loop_start = self.length;
     }
 
+    /// Moves on to the memory of the next iteration, and jumps back if there is one.
     pub fn end_loop(&mut self, shape: Shape) -> Result {
-        let (number, row) = (self.machine.precision.bytes(), self.machine.row_bytes());
+        let number = self.machine.precision.bytes();
+        let row = self.machine.row_bytes();
         let strides = [
             (Area::PerStep, shape.per_step * number),
             (Area::Stream, shape.stream * row),
             (Area::Outputs, shape.outputs * row),
         ];
-        for (area, bytes) in strides.into_iter().filter(|stride| stride.1 > 0) {
+        for (area, bytes) in strides.into_iter().filter(|&(_, bytes)| bytes > 0) {
             let next = self.memory(Address { area, offset: bytes, broadcast: false });
             self.emit(Instruction::with2(Code::Lea_r64_m, BASES[area as usize], next)?)?;
         }
@@ -94,7 +97,8 @@ impl Assembler {
 
     /// An operation that leaves its operands alone. Only the second of two may be in memory.
     pub fn operation(&mut self, op: Op, to: usize, operands: &[Operand]) -> Result {
-        let (code, to) = (self.form(opcodes::of(op)), self.vector(to));
+        let code = self.form(opcodes::of(op));
+        let to = self.vector(to);
         let register = |position: usize| match operands[position] {
             Operand::Register(index) => self.vector(index),
             Operand::Memory(_) => Register::None,
@@ -118,23 +122,22 @@ impl Assembler {
 
     /// An operation that overwrites `first`. Place `k` holds the operation's operand `order[k]`.
     pub fn in_place(&mut self, op: Op, order: [usize; 3], first: usize, second: usize, third: Operand) -> Result {
-        let (forms, table) = match op {
+        let first = self.vector(first);
+        let second = self.vector(second);
+        let instruction = match op {
             Op::Same(Primitive::MulAdd { negate_product, negate_addend }) => {
-                let by_addend = if order[1] == 2 {
-                    0
-                } else if order[2] == 2 {
-                    1
-                } else {
-                    2
-                };
-                (opcodes::MUL_ADD[usize::from(negate_product)][usize::from(negate_addend)][by_addend], None)
+                let forms = opcodes::mul_add(negate_product, negate_addend, order);
+                self.three(self.form(forms), first, second, third, None)
             }
-            Op::Logic(table) => (opcodes::of(op), Some(reorder_table(table, order))),
+            Op::Logic(table) => {
+                self.three(self.form(opcodes::of(op)), first, second, third, Some(reorder_table(table, order)))
+            }
             _ => unreachable!("{op:?} does not work in place"),
         };
-        self.emit(self.three(self.form(forms), self.vector(first), self.vector(second), third, table)?)
+        self.emit(instruction?)
     }
 
+    /// Compares into a mask, which on AVX2 is the scratch register, and blends by it.
     fn choose(
         &mut self,
         blend: Code,
@@ -157,6 +160,7 @@ impl Assembler {
         self.emit(instruction)
     }
 
+    /// An instruction with three operands, and perhaps a byte after them.
     fn three(&self, code: Code, a: Register, b: Register, c: Operand, immediate: Option<u8>) -> Result<Instruction> {
         match (c, immediate.map(u32::from)) {
             (Operand::Register(c), None) => Instruction::with3(code, a, b, self.vector(c)),
@@ -167,7 +171,9 @@ impl Assembler {
     }
 
     fn form(&self, forms: Forms) -> Code {
-        forms[if self.machine.avx512 { 0 } else { 2 } + self.machine.precision.pick(0, 1)]
+        let [wide_f64, wide_f32, narrow_f64, narrow_f32] = forms;
+        let precision = self.machine.precision;
+        if self.machine.avx512 { precision.pick(wide_f64, wide_f32) } else { precision.pick(narrow_f64, narrow_f32) }
     }
 
     fn vector(&self, index: usize) -> Register {

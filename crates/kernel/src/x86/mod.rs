@@ -5,68 +5,35 @@
 
 mod allocate;
 mod assembler;
-#[rustfmt::skip]
+mod machine;
 mod opcodes;
 mod schedule;
 mod select;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::Mmap;
 
+use self::machine::{AREAS, Machine};
+use crate::backend::{Backend, Target};
+use crate::call::{Call, Workspace};
+use crate::error::KernelError;
+use crate::executable;
+use crate::real::Real;
+use crate::row::Row;
 use crate::tape::{Shape, Tape};
-use crate::{Backend, Call, KernelError, Precision, Real, Row, TILE, Target, Workspace};
 
-#[derive(Clone, Copy)]
-struct Machine {
-    avx512: bool,
-    precision: Precision,
-}
-
-impl Machine {
-    fn vector_bytes(self) -> usize {
-        if self.avx512 { 64 } else { 32 }
-    }
-
-    fn row_bytes(self) -> usize {
-        TILE * self.precision.bytes()
-    }
-
-    fn lanes(self) -> usize {
-        self.vector_bytes() / self.precision.bytes()
-    }
-
-    /// The registers that hold values. The one after them is scratch.
-    fn registers(self) -> usize {
-        if self.avx512 { 31 } else { 15 }
-    }
-}
-
-/// The memory that generated code can address. Its argument is an array of these pointers, in this order.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Area {
-    Literals,
-    Constants,
-    PerStep,
-    Columns,
-    States,
-    Stream,
-    Outputs,
-    Spills,
-}
-
-const AREAS: usize = Area::Spills as usize + 1;
-
+/// A tape as machine code.
 pub(crate) struct Function<T> {
     code: Mmap,
     literals: Vec<T>,
     shape: Shape,
-    /// How many lanes one run of the code covers. It divides [`TILE`].
+    /// How many lanes one run of the code covers. It divides a row.
     lanes: usize,
     spill_rows: usize,
 }
 
 impl<T: Real> Function<T> {
     pub fn new(tape: &Tape, target: Target) -> Result<Self, KernelError> {
-        assert!(target.backend.is_available() && tape.precision == T::PRECISION);
+        assert!(target.backend.suits_processor() && tape.precision == T::PRECISION);
         let machine = Machine { avx512: target.backend == Backend::Avx512, precision: tape.precision };
         let single = select::select(tape, machine, select::Layout { copies: 1, abreast: 1 });
         let layout = schedule::layout(&single, machine, target.lanes);
@@ -74,10 +41,8 @@ impl<T: Real> Function<T> {
         let order = schedule::schedule(&code, machine);
         let failed = |error: &dyn std::error::Error| KernelError::Codegen(error.to_string());
         let output = allocate::generate(&code, &order, tape.shape, machine).map_err(|error| failed(&error))?;
-        let mut memory = MmapMut::map_anon(output.bytes.len()).map_err(|error| failed(&error))?;
-        memory.copy_from_slice(&output.bytes);
         Ok(Self {
-            code: memory.make_exec().map_err(|error| failed(&error))?,
+            code: executable::load(&output.bytes).map_err(|error| failed(&error))?,
             literals: output.literals.into_iter().map(T::from_lane_bits).collect(),
             shape: tape.shape,
             lanes: layout.copies * machine.lanes(),
@@ -95,7 +60,8 @@ impl<T: Real> Function<T> {
         // SAFETY: the mapping is executable and starts with a function that follows this convention.
         let entry: Entry<T> = unsafe { std::mem::transmute(self.code.as_ptr()) };
         let spills = workspace.registers(self.spill_rows).as_mut_ptr();
-        let (states, outputs) = (call.states.as_mut_ptr(), call.outputs.as_mut_ptr());
+        let states = call.states.as_mut_ptr();
+        let outputs = call.outputs.as_mut_ptr();
         for first in (0..call.lanes).step_by(self.lanes) {
             let lanes = |rows: *const Row<T>| rows.cast::<T>().wrapping_add(first);
             let areas = [

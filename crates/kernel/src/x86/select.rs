@@ -2,14 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Machine;
-use crate::Precision;
-use crate::tape::{Primitive, Source, Tape};
+use super::machine::Machine;
+use crate::precision::Precision;
+use crate::tape::{Primitive, Source, Tape, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Op {
     /// A value in memory, for the vector with this number.
     Read(Source, u8),
+    /// A primitive that x86 has as it is.
     Same(Primitive),
     /// Any function of three bits, given by its truth table.
     Logic(u8),
@@ -31,13 +32,14 @@ pub(super) struct Instruction {
 
 impl Instruction {
     pub fn operands(&self) -> &[usize] {
-        &self.slots[..match self.op {
+        let arity = match self.op {
             Op::Read(..) => 0,
             Op::Same(primitive) => primitive.arity(),
             Op::OddDown | Op::SwapMiddle => 1,
             Op::MulEven | Op::GatherEven => 2,
             Op::Logic(_) => 3,
-        }]
+        };
+        &self.slots[..arity]
     }
 
     pub fn is_read(&self) -> bool {
@@ -47,20 +49,21 @@ impl Instruction {
 
 /// A value that leaves the loop body.
 #[derive(Clone, Copy)]
-pub(super) struct Result {
+pub(super) struct Exit {
     pub value: usize,
     /// The number of the state or output.
     pub row: u32,
     pub copy: u8,
 }
 
+/// A loop body whose values are the positions of its instructions, and have no registers yet.
 #[derive(Default)]
 pub(super) struct Code {
     pub instructions: Vec<Instruction>,
     /// Whether each value can change from one iteration to the next.
     pub varies: Vec<bool>,
-    pub next_states: Vec<Result>,
-    pub outputs: Vec<Result>,
+    pub next_states: Vec<Exit>,
+    pub outputs: Vec<Exit>,
     known: FxHashMap<Instruction, usize>,
 }
 
@@ -92,26 +95,27 @@ pub(super) fn select(tape: &Tape, machine: Machine, Layout { copies, abreast }: 
             }
         }
     }
-    let mut results = |roots: &[u32]| -> Vec<Result> {
-        let result = |index: usize| {
-            let (row, copy) = (index / copies, index % copies);
-            Result {
-                value: code.packed(values[roots[row] as usize * copies + copy]),
-                row: row as u32,
-                copy: copy as u8,
+    let mut exits = |roots: &[Value]| {
+        let mut exits = Vec::with_capacity(roots.len() * copies);
+        for (row, &root) in roots.iter().enumerate() {
+            for copy in 0..copies {
+                let value = code.packed(values[root as usize * copies + copy]);
+                exits.push(Exit { value, row: row as u32, copy: copy as u8 });
             }
-        };
-        (0..roots.len() * copies).map(result).collect()
+        }
+        exits
     };
-    let (mut next_states, mut outputs) = (results(&tape.next_states), results(&tape.outputs));
+    let mut next_states = exits(&tape.next_states);
+    let mut outputs = exits(&tape.outputs);
     next_states.retain(|next| code.instructions[next.value].op != Op::Read(Source::State(next.row), next.copy));
     // A state that is handed on as it is gets copied first, since its own memory is about to change.
-    for result in next_states.iter_mut().chain(&mut outputs) {
-        if matches!(code.instructions[result.value].op, Op::Read(Source::State(_), _)) {
-            result.value = code.add(Op::Same(Primitive::Or), &[result.value; 2]);
+    for exit in next_states.iter_mut().chain(&mut outputs) {
+        if matches!(code.instructions[exit.value].op, Op::Read(Source::State(_), _)) {
+            exit.value = code.add(Op::Same(Primitive::Or), &[exit.value; 2]);
         }
     }
-    (code.next_states, code.outputs) = (next_states, outputs);
+    code.next_states = next_states;
+    code.outputs = outputs;
     if machine.avx512 {
         code.fuse_logic();
     }
@@ -119,10 +123,11 @@ pub(super) fn select(tape: &Tape, machine: Machine, Layout { copies, abreast }: 
 }
 
 impl Code {
-    pub fn results(&self) -> impl Iterator<Item = &Result> {
+    pub fn exits(&self) -> impl Iterator<Item = &Exit> {
         self.next_states.iter().chain(&self.outputs)
     }
 
+    /// The value that reads this input, if any does.
     pub fn read(&self, source: Source, copy: u8) -> Option<usize> {
         self.known.get(&Instruction { op: Op::Read(source, copy), slots: [0; 4] }).copied()
     }
@@ -135,10 +140,14 @@ impl Code {
     /// How often each value is used. Dead values have zero.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.instructions.len()];
-        self.results().for_each(|result| uses[result.value] += 1);
+        for exit in self.exits() {
+            uses[exit.value] += 1;
+        }
         for (value, instruction) in self.instructions.iter().enumerate().rev() {
             if uses[value] > 0 {
-                instruction.operands().iter().for_each(|&operand| uses[operand] += 1);
+                for &operand in instruction.operands() {
+                    uses[operand] += 1;
+                }
             }
         }
         uses
@@ -158,9 +167,10 @@ impl Code {
     fn translate(&mut self, op: Primitive, operand: impl Fn(usize) -> Words, copy: u8, precision: Precision) -> Words {
         let is_split = |position| matches!(operand(position), Words::Split { .. });
         Words::Packed(match op {
-            Primitive::Read(source) => self.add(Op::Read(source, if is_shared(source) { 0 } else { copy }), &[]),
+            Primitive::Read(source) => self.add(Op::Read(source, if source.is_shared() { 0 } else { copy }), &[]),
             Primitive::MulLow | Primitive::MulHigh => {
-                let (a, b) = (self.split(operand(0)), self.split(operand(1)));
+                let a = self.split(operand(0));
+                let b = self.split(operand(1));
                 let [even, odd] = [0, 1].map(|half| {
                     let product = self.add(Op::MulEven, &[a[half], b[half]]);
                     if op == Primitive::MulHigh { self.add(Op::OddDown, &[product]) } else { product }
@@ -168,7 +178,8 @@ impl Code {
                 return precision.pick(Words::Packed(even), Words::Split { even, odd });
             }
             Primitive::Xor if is_split(0) || is_split(1) => {
-                let (a, b) = (self.split(operand(0)), self.split(operand(1)));
+                let a = self.split(operand(0));
+                let b = self.split(operand(1));
                 let [even, odd] = [0, 1].map(|half| self.add(Op::Same(op), &[a[half], b[half]]));
                 return Words::Split { even, odd };
             }
@@ -180,11 +191,12 @@ impl Code {
         })
     }
 
+    /// Two vectors whose even places hold the even words and the odd words.
     fn split(&mut self, words: Words) -> [usize; 2] {
         match words {
             Words::Split { even, odd } => [even, odd],
             Words::Packed(value) => match self.instructions[value].op {
-                Op::Read(source, _) if is_shared(source) => [value; 2],
+                Op::Read(source, _) if source.is_shared() => [value; 2],
                 _ => [value, self.add(Op::OddDown, &[value])],
             },
         }
@@ -203,29 +215,31 @@ impl Code {
     /// Merges pairs of bitwise operations into one `vpternlog`.
     fn fuse_logic(&mut self) {
         let uses = self.use_counts();
-        let bitwise = |instruction: Instruction| -> Option<fn(u8, u8) -> u8> {
-            match instruction.op {
-                Op::Same(Primitive::And) => Some(|a, b| a & b),
-                Op::Same(Primitive::Or) => Some(|a, b| a | b),
-                Op::Same(Primitive::Xor) => Some(|a, b| a ^ b),
-                _ => None,
-            }
-        };
         for value in 0..self.instructions.len() {
-            let Some(outer) = bitwise(self.instructions[value]) else { continue };
+            let outer = self.instructions[value].op;
             let [first, second, ..] = self.instructions[value].slots;
             for (fused, other) in [(first, second), (second, first)] {
-                if let Some(inner) = bitwise(self.instructions[fused])
+                if let Some(inner) = bitwise(self.instructions[fused].op, TRUTH[0], TRUTH[1])
+                    && let Some(table) = bitwise(outer, inner, TRUTH[2])
                     && uses[fused] == 1
                     && self.varies[fused] == self.varies[value]
                 {
                     let [a, b, ..] = self.instructions[fused].slots;
-                    let table = outer(inner(TRUTH[0], TRUTH[1]), TRUTH[2]);
                     self.instructions[value] = Instruction { op: Op::Logic(table), slots: [a, b, other, 0] };
                     break;
                 }
             }
         }
+    }
+}
+
+/// The truth table of `op` from those of its operands, if it is a bitwise operation.
+fn bitwise(op: Op, a: u8, b: u8) -> Option<u8> {
+    match op {
+        Op::Same(Primitive::And) => Some(a & b),
+        Op::Same(Primitive::Or) => Some(a | b),
+        Op::Same(Primitive::Xor) => Some(a ^ b),
+        _ => None,
     }
 }
 
@@ -238,8 +252,4 @@ pub(super) fn reorder_table(table: u8, order: [usize; 3]) -> u8 {
         let original: u8 = (0..3).map(|place| ((row >> (2 - place)) & 1) << (2 - order[place])).sum();
         reordered | ((table >> original) & 1) << row
     })
-}
-
-pub(super) fn is_shared(source: Source) -> bool {
-    matches!(source, Source::Literal(_) | Source::Constant(_) | Source::PerStep(_))
 }

@@ -1,14 +1,21 @@
 //! Runs a graph on every back end that this machine has.
 
-use itoflow_graph::{Graph, Node};
+use std::io::Write;
+use std::sync::Once;
+
+use itoflow_graph::{Graph, Input, Node};
 use itoflow_kernel::{Backend, Call, Program, Real, Row, TILE, Target, Workspace};
 
-/// Says which back ends are skipped, and returns the rest.
+/// The back ends of this machine. The others are reported as skipped.
 pub fn backends() -> Vec<Backend> {
-    Backend::ALL
-        .iter()
-        .filter(|backend| !backend.is_available())
-        .for_each(|backend| eprintln!("skipped: no {}", backend.name()));
+    static REPORT: Once = Once::new();
+    REPORT.call_once(|| {
+        for backend in Backend::ALL.into_iter().filter(|backend| !backend.is_available()) {
+            // The test harness hides what `eprintln!` says in a test that passes.
+            let line = format!("skipped: the {} back end, which this machine lacks\n", backend.name());
+            std::io::stderr().write_all(line.as_bytes()).unwrap();
+        }
+    });
     Backend::available().collect()
 }
 
@@ -17,33 +24,87 @@ pub fn same<T: Real>(a: T, b: T) -> bool {
     a.widen().to_bits() == b.widen().to_bits() || (a.is_nan() && b.is_nan())
 }
 
-/// Iterates `next` from each of the `points`, on every back end and in wide and narrow kernels, and checks that all
-/// agree to the bit.
-pub fn iterate<T: Real>(graph: &Graph, next: &[Node], points: &[Vec<T>], iterations: usize) -> Vec<Vec<T>> {
-    let run = |target: Target| {
-        let program = Program::<T>::new(graph.clone(), next.to_vec(), vec![], 0, target).unwrap();
-        let (constants, mut workspace) = (program.constants(&[]).unwrap(), Workspace::default());
+/// A graph as the body of a loop.
+#[derive(Default)]
+pub struct Loop {
+    pub graph: Graph,
+    pub next_states: Vec<Node>,
+    pub outputs: Vec<Node>,
+    /// How many values of the stream each iteration takes.
+    pub stream: usize,
+    pub iterations: usize,
+}
+
+/// What one path brings to a loop.
+#[derive(Clone, Debug)]
+pub struct Path<T> {
+    pub states: Vec<T>,
+    pub columns: Vec<T>,
+    /// For all the iterations, one after another.
+    pub stream: Vec<T>,
+}
+
+impl Loop {
+    /// Each path's last states, followed by the outputs of every iteration. It checks that all back ends agree to the
+    /// bit, in wide and narrow kernels.
+    pub fn run<T: Real>(&self, paths: &[Path<T>]) -> Vec<Vec<T>> {
+        let reference = self.run_on(Target::new(Backend::Portable, 64), paths);
+        for backend in backends() {
+            for target in [1, 64].map(|lanes| Target::new(backend, lanes)) {
+                for ((got, wanted), path) in self.run_on(target, paths).iter().zip(&reference).zip(paths) {
+                    let agree = got.iter().zip(wanted).all(|(&a, &b)| same(a, b));
+                    assert!(agree, "{target:?} at {path:?}: {got:?} and {wanted:?}");
+                }
+            }
+        }
+        reference
+    }
+
+    fn run_on<T: Real>(&self, target: Target, paths: &[Path<T>]) -> Vec<Vec<T>> {
+        let program =
+            Program::<T>::new(self.graph.clone(), self.next_states.clone(), self.outputs.clone(), self.stream, target)
+                .unwrap();
+        let constants = program.constants(&[]).unwrap();
+        let mut workspace = Workspace::default();
         let mut results = Vec::new();
-        for tile in points.chunks(TILE) {
-            let mut states: Vec<_> =
-                (0..next.len()).map(|k| Row(std::array::from_fn(|lane| tile[lane % tile.len()][k]))).collect();
-            let call =
-                Call { iterations, lanes: tile.len(), constants: &constants, states: &mut states, ..Call::default() };
+        for tile in paths.chunks(TILE) {
+            let mut states = rows(tile, |path| &path.states);
+            let mut outputs = vec![Row::default(); self.iterations * self.outputs.len()];
+            let call = Call {
+                iterations: self.iterations,
+                lanes: tile.len(),
+                constants: &constants,
+                per_step: &[],
+                columns: &rows(tile, |path| &path.columns),
+                states: &mut states,
+                stream: &rows(tile, |path| &path.stream),
+                outputs: &mut outputs,
+            };
             program.run(call, &mut workspace).unwrap();
-            results.extend((0..tile.len()).map(|lane| states.iter().map(|row| row[lane]).collect::<Vec<_>>()));
+            for lane in 0..tile.len() {
+                results.push(states.iter().chain(&outputs).map(|row| row[lane]).collect());
+            }
         }
         results
-    };
-    let reference = run(Target::new(Backend::Portable, 64));
-    for target in backends().into_iter().flat_map(|backend| [1, 64].map(|paths| Target::new(backend, paths))) {
-        for ((got, wanted), point) in run(target).iter().zip(&reference).zip(points) {
-            assert!(
-                got.iter().zip(wanted).all(|(&a, &b)| same(a, b)),
-                "{target:?} at {point:?}: {got:?} and {wanted:?}"
-            );
-        }
     }
-    reference
+}
+
+/// One part of each path, with a path to a lane. A short tile is repeated.
+fn rows<T: Real>(tile: &[Path<T>], part: impl Fn(&Path<T>) -> &[T]) -> Vec<Row<T>> {
+    let row = |k: usize| Row(std::array::from_fn(|lane| part(&tile[lane % tile.len()])[k]));
+    (0..part(&tile[0]).len()).map(row).collect()
+}
+
+/// The value of `result` where the states are each of the `points`, on which all back ends must agree.
+pub fn values_at<T: Real>(graph: Graph, result: Node, points: &[Vec<T>]) -> Vec<T> {
+    let mut once = Loop { graph, iterations: 1, ..Loop::default() };
+    once.next_states.push(result);
+    for k in 1..points[0].len() {
+        once.next_states.push(once.graph.input(Input::State(k as u32)));
+    }
+    let path = |point: &Vec<T>| Path { states: point.clone(), columns: Vec::new(), stream: Vec::new() };
+    let paths: Vec<_> = points.iter().map(path).collect();
+    once.run(&paths).into_iter().map(|results| results[0]).collect()
 }
 
 /// SplitMix64.
@@ -55,6 +116,10 @@ impl Dice {
         let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
         z ^ (z >> 31)
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.bits() as usize % choices.len()]
     }
 
     pub fn between(&mut self, low: f64, high: f64) -> f64 {

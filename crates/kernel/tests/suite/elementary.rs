@@ -2,9 +2,13 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
-use crate::common::{Dice, iterate, same};
 use itoflow_graph::{Binary, Graph, Input, Node, Unary};
 use itoflow_kernel::{Precision, Real};
+
+use crate::common::{Dice, same, values_at};
+
+/// The right answer for one argument.
+type Truth = fn(f64) -> f64;
 
 const SAMPLES: usize = 60_000;
 
@@ -38,9 +42,11 @@ fn check<T: Real>(
     let mut graph = Graph::default();
     let [x, y] = [0, 1].map(|k| graph.input(Input::State(k)));
     let result = build(&mut graph, x, y);
-    let mut worst = (0.0, vec![]);
-    for (point, got) in points.iter().zip(iterate(&graph, &[result, y], points, 1)) {
-        let (exact, got) = (truth(point[0].widen(), point[1].widen()), got[0]);
+    // In f64 the reference may itself be an ulp out.
+    let most_ulps = if T::PRECISION == Precision::F64 { 3.0 } else { 4.0 };
+    let mut worst = 0f64;
+    for (point, got) in points.iter().zip(values_at(graph, result, points)) {
+        let exact = truth(point[0].widen(), point[1].widen());
         let rounded = T::narrow(exact);
         let is_special = point.iter().any(|x| x.is_zero() || !x.is_finite());
         if !rounded.is_finite() || exact == 0.0 && is_special {
@@ -49,35 +55,23 @@ fn check<T: Real>(
         }
         let binade = f64::from_bits(rounded.abs().max(T::min_positive_value()).widen().to_bits() >> 52 << 52);
         let ulps = (got.widen() - exact).abs() / binade / T::epsilon().widen();
-        assert!(!ulps.is_nan(), "{name}{point:?} is NaN");
-        if ulps > worst.0 {
-            worst = (ulps, point.clone());
-        }
+        assert!(ulps <= most_ulps, "{name}{point:?} is {ulps} ulp out");
+        worst = worst.max(ulps);
     }
-    println!("{name} {}: {:.2} ulp", T::PRECISION.name(), worst.0);
-    // In f64 the reference may itself be an ulp out.
-    assert!(
-        worst.0 <= if T::PRECISION == Precision::F64 { 3.0 } else { 4.0 },
-        "{name}{:?} is {} ulp out",
-        worst.1,
-        worst.0
-    );
+    println!("{name} {}: {worst:.2} ulp", T::PRECISION.name());
 }
 
 fn single_arguments<T: Real>() -> Vec<Vec<T>> {
     let mut dice = Dice(1);
     // The doubles and floats that lie closest of all to a multiple of π/2.
     let hardest = [6381956970095103.0 * 2f64.powi(797), 16367173.0 * 2f64.powi(72)].map(T::narrow);
-    specials()
-        .into_iter()
-        .chain(hardest)
-        .chain((0..SAMPLES).map(|_| sample(&mut dice)))
-        .map(|x| vec![x, T::one()])
-        .collect()
+    let mut arguments = specials();
+    arguments.extend(hardest);
+    arguments.extend((0..SAMPLES).map(|_| sample::<T>(&mut dice)));
+    arguments.into_iter().map(|x| vec![x, T::one()]).collect()
 }
 
 fn one_argument<T: Real>() {
-    type Truth = fn(f64) -> f64;
     let functions: [(Unary, Truth); 9] = [
         (Unary::Exp, f64::exp),
         (Unary::Log, f64::ln),
@@ -96,8 +90,10 @@ fn one_argument<T: Real>() {
 
 fn two_arguments<T: Real>() {
     let mut dice = Dice(2);
-    let mut points: Vec<Vec<T>> =
-        specials().into_iter().flat_map(|x| specials().into_iter().map(move |y| vec![x, y])).collect();
+    let mut points: Vec<Vec<T>> = Vec::new();
+    for x in specials() {
+        points.extend(specials().into_iter().map(|y| vec![x, y]));
+    }
     points.extend((0..SAMPLES).map(|_| vec![sample(&mut dice), sample(&mut dice)]));
     // Powers whose results span the whole range, where the logarithm's error is magnified most.
     points.extend((0..SAMPLES).map(|_| {
@@ -130,11 +126,8 @@ fn fixed_operands<T: Real>() {
         [-64.0, -13.0, -6.0, -4.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.5, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 12.0, 63.0, 65.0]
     {
         // A half-integer power is a square root, and has that function's values at -0 and -∞.
-        let points: Vec<_> = points
-            .iter()
-            .filter(|p| y % 1.0 == 0.0 || !(same(p[0], T::neg_zero()) || p[0] == T::neg_infinity()))
-            .cloned()
-            .collect();
+        let is_exempt = |x: T| y % 1.0 != 0.0 && (same(x, T::neg_zero()) || x == T::neg_infinity());
+        let points: Vec<_> = points.iter().filter(|point| !is_exempt(point[0])).cloned().collect();
         check(&format!("x^{y}"), &points, with(Binary::Pow, y), |x, _| x.powf(y));
     }
     for d in [0.0, 2.0, 3.0, -49.0, 0.5625, 1e-20, 1e20, f64::INFINITY] {
@@ -167,14 +160,15 @@ fn exact_values<T: Real>() {
         (Unary::Cos, 0.0, 1.0),
         (Unary::Sin, FRAC_PI_2, 1.0),
         (Unary::Cos, 2.0 * FRAC_PI_2, -1.0),
+        (Unary::Tanh, f64::INFINITY, 1.0),
+        (Unary::Sign, -3.0, -1.0),
+        (Unary::Sign, 0.0, 0.0),
     ];
-    for (op, x, y) in
-        cases.into_iter().chain([(Unary::Tanh, f64::INFINITY, 1.0), (Unary::Sign, -3.0, -1.0), (Unary::Sign, 0.0, 0.0)])
-    {
+    for (op, x, y) in cases {
         let mut graph = Graph::default();
         let state = graph.input(Input::State(0));
         let result = graph.unary(op, state);
-        assert_eq!(iterate(&graph, &[result], &[vec![T::narrow(x)]], 1)[0][0].widen(), y, "{op:?}({x})");
+        assert_eq!(values_at(graph, result, &[vec![T::narrow(x)]])[0].widen(), y, "{op:?}({x})");
     }
 }
 

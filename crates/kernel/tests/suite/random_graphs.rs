@@ -1,39 +1,71 @@
 //! Random graphs, wide enough to run out of registers, against the plain evaluator and across back ends.
 
-use crate::common::{Dice, iterate, same};
 use itoflow_graph::{Binary, Graph, Input, Node, Op, Unary};
 use itoflow_kernel::Real;
 
-/// Each node draws its operands from all earlier ones, so many values are live at once. Results may be bare states.
-fn grow(dice: &mut Dice, mut operation: impl FnMut(&mut Graph, u64, [Node; 3]) -> Node) -> (Graph, Vec<Node>) {
+use crate::common::{Dice, Loop, Path, same};
+
+/// Adds a node to the graph, given a random number and three earlier nodes.
+type Operation = fn(&mut Graph, u64, [Node; 3]) -> Node;
+
+/// Every path has so many columns, of which a graph reads some.
+const COLUMNS: u32 = 20;
+
+/// Each node draws its operands from all earlier ones, so many values are live at once. Results may be bare inputs.
+fn grow(dice: &mut Dice, operation: Operation, iterations: usize) -> Loop {
+    let states = dice.pick(&[1, 2, 3, 4, 7, 16, 45]);
+    let columns = dice.pick(&[0, 1, 3, COLUMNS]);
+    let stream = dice.pick(&[0, 1, 2, 5, 20]);
+    let outputs = dice.pick(&[0, 1, 4]);
     let mut graph = Graph::default();
-    let states = [1, 2, 3, 4, 7, 16, 45][dice.bits() as usize % 7];
     let mut nodes: Vec<Node> = (0..states).map(|k| graph.input(Input::State(k))).collect();
+    nodes.extend((0..columns).map(|k| graph.input(Input::PathParameter(k))));
+    nodes.extend((0..stream).map(|k| graph.input(Input::Noise(k))));
     nodes.extend((0..4).map(|_| graph.constant((dice.between(-2.0, 2.0) * 8.0).round() / 8.0)));
-    for _ in 0..[2, 10, 60, 400][dice.bits() as usize % 4] {
-        let operands = [0; 3].map(|_| nodes[dice.bits() as usize % nodes.len()]);
+    for _ in 0..dice.pick(&[2, 10, 60, 400]) {
+        let operands = [0; 3].map(|_| dice.pick(&nodes));
         let node = operation(&mut graph, dice.bits(), operands);
-        if graph.as_constant(node).is_none() && !graph.dependence(node).is_uniform() {
+        if !graph.dependence(node).is_uniform() {
             nodes.push(node);
         }
     }
-    let mut next: Vec<Node> = (0..states).map(|_| nodes[dice.bits() as usize % nodes.len()]).collect();
+    let mut next_states: Vec<Node> = (0..states).map(|_| dice.pick(&nodes)).collect();
+    let outputs = (0..outputs).map(|_| dice.pick(&nodes)).collect();
     // Using every node again at the end keeps them all live.
-    next[0] = nodes.iter().rev().take(80).fold(next[0], |total, &node| {
-        let half = graph.constant(0.5);
-        graph.add(Op::MulAdd(half, total, node))
-    });
-    (graph, next)
+    let half = graph.constant(0.5);
+    for &node in nodes.iter().rev().take(80) {
+        next_states[0] = graph.add(Op::MulAdd(half, next_states[0], node));
+    }
+    Loop { graph, next_states, outputs, stream: stream as usize, iterations }
 }
 
-fn points<T: Real>(dice: &mut Dice, states: usize) -> Vec<Vec<T>> {
-    (0..70).map(|_| (0..states).map(|_| T::narrow(dice.between(-2.0, 2.0))).collect()).collect()
+/// A whole tile and a part of one.
+fn paths<T: Real>(dice: &mut Dice, body: &Loop) -> Vec<Path<T>> {
+    let mut numbers = |count: usize| (0..count).map(|_| T::narrow(dice.between(-2.0, 2.0))).collect();
+    let path = |_| Path {
+        states: numbers(body.next_states.len()),
+        columns: numbers(COLUMNS as usize),
+        stream: numbers(body.stream * body.iterations),
+    };
+    (0..70).map(path).collect()
 }
 
-fn evaluate(graph: &Graph, next: &[Node], point: &[f64]) -> Vec<f64> {
-    let input = |input| if let Input::State(k) = input { point[k as usize] } else { f64::NAN };
-    let values = graph.evaluate(input, |_, value| value);
-    next.iter().map(|node| values[node.index()]).collect()
+/// What [`Loop::run`] should give for one path, by the plain evaluator in f64.
+fn evaluate<T: Real>(body: &Loop, path: &Path<T>) -> Vec<f64> {
+    let mut states: Vec<f64> = path.states.iter().map(|state| state.widen()).collect();
+    let mut outputs = Vec::new();
+    for iteration in 0..body.iterations {
+        let input = |input| match input {
+            Input::State(k) => states[k as usize],
+            Input::PathParameter(k) => path.columns[k as usize].widen(),
+            Input::Noise(k) => path.stream[iteration * body.stream + k as usize].widen(),
+            _ => unreachable!("the graphs have no other inputs"),
+        };
+        let values = body.graph.evaluate(input, |_, value| value);
+        states = body.next_states.iter().map(|node| values[node.index()]).collect();
+        outputs.extend(body.outputs.iter().map(|node| values[node.index()]));
+    }
+    [states, outputs].concat()
 }
 
 /// Operations that the compiler must round just as the evaluator does.
@@ -59,10 +91,11 @@ fn exact_operation(graph: &mut Graph, choice: u64, [a, b, c]: [Node; 3]) -> Node
 fn exactly_rounded_graphs_match_the_evaluator_to_the_bit() {
     let mut dice = Dice(3);
     for _ in 0..300 {
-        let (graph, next) = grow(&mut dice, exact_operation);
-        let points = points::<f64>(&mut dice, next.len());
-        for (point, got) in points.iter().zip(iterate(&graph, &next, &points, 3)) {
-            let wanted = (0..3).fold(point.clone(), |point, _| evaluate(&graph, &next, &point));
+        let body = grow(&mut dice, exact_operation, 3);
+        let paths = paths::<f64>(&mut dice, &body);
+        for (path, got) in paths.iter().zip(body.run(&paths)) {
+            let wanted = evaluate(&body, path);
+            assert_eq!(got.len(), wanted.len());
             assert!(got.iter().zip(&wanted).all(|(&a, &b)| a == b || same(a, b)), "{got:?} and {wanted:?}");
         }
     }
@@ -70,15 +103,18 @@ fn exactly_rounded_graphs_match_the_evaluator_to_the_bit() {
 
 /// Smooth operations with moderate slopes, so that rounding differences stay small.
 fn smooth_operation(graph: &mut Graph, choice: u64, [a, b, c]: [Node; 3]) -> Node {
-    let (bounded, two) = (graph.unary(Unary::Tanh, a), graph.constant(2.5));
-    let (positive, product) = (graph.binary(Binary::Add, bounded, two), graph.binary(Binary::Mul, bounded, b));
-    let (negated, wave) = (graph.unary(Unary::Neg, product), graph.unary(Unary::Cos, c));
+    let bounded = graph.unary(Unary::Tanh, a);
+    let offset = graph.constant(2.5);
+    let positive = graph.binary(Binary::Add, bounded, offset);
+    let product = graph.binary(Binary::Mul, bounded, b);
+    let negated = graph.unary(Unary::Neg, product);
+    let wave = graph.unary(Unary::Cos, c);
     graph.add(match choice % 12 {
         0 => Op::Binary(Binary::Add, product, c),
         1 => Op::Binary(Binary::Sub, c, product),
         2 => Op::Binary(Binary::Sub, negated, c),
         3 => Op::Binary(Binary::Div, negated, positive),
-        4 => Op::Binary(Binary::Div, negated, two),
+        4 => Op::Binary(Binary::Div, negated, offset),
         5 => Op::Binary(Binary::Mul, negated, wave),
         6 => Op::Binary(Binary::Pow, positive, wave),
         7 => Op::Binary(Binary::Atan2, b, positive),
@@ -92,15 +128,12 @@ fn smooth_operation(graph: &mut Graph, choice: u64, [a, b, c]: [Node; 3]) -> Nod
 fn smooth_graphs<T: Real>() {
     let mut dice = Dice(4);
     for _ in 0..60 {
-        let (graph, next) = grow(&mut dice, smooth_operation);
-        let points = points::<T>(&mut dice, next.len());
-        for (point, got) in points.iter().zip(iterate(&graph, &next, &points, 1)) {
-            let wanted = evaluate(&graph, &next, &point.iter().map(|x| x.widen()).collect::<Vec<_>>());
-            for (got, wanted) in got.iter().zip(wanted) {
-                assert!(
-                    (got.widen() - wanted).abs() <= 500.0 * T::epsilon().widen() * (1.0 + wanted.abs()),
-                    "{got} and {wanted}"
-                );
+        let body = grow(&mut dice, smooth_operation, 1);
+        let paths = paths::<T>(&mut dice, &body);
+        for (path, got) in paths.iter().zip(body.run(&paths)) {
+            for (got, wanted) in got.iter().zip(evaluate(&body, path)) {
+                let tolerance = 500.0 * T::epsilon().widen() * (1.0 + wanted.abs());
+                assert!((got.widen() - wanted).abs() <= tolerance, "{got} and {wanted}");
             }
         }
     }
