@@ -60,9 +60,11 @@ def by_hand_source(name: str, dtype: str) -> str:
 def by_hand(name: str, dtype: str) -> peers.Run:
     import cupy
 
-    real, (paths, steps, end) = np.float64 if dtype == "f64" else np.float32, peers.SIZES[name]
+    real = np.float64 if dtype == "f64" else np.float32
+    paths, steps, end = peers.SIZES[name]
     kernel = cupy.RawKernel(by_hand_source(name, dtype), "simulate")
-    start, out = cupy.asarray(peers.start(name, real).T.copy()), cupy.empty(paths, real)
+    start = cupy.asarray(peers.start(name, real).T.copy())
+    out = cupy.empty(paths, real)
 
     def run() -> np.ndarray:
         kernel((-(-paths // 128),), (128,), (start, out, np.int64(paths), np.int32(steps), real(end / steps)))
@@ -114,7 +116,8 @@ def main() -> None:
     parser.add_argument("--paths", type=float, default=1e7)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu only rehearses this script")
     arguments = parser.parse_args()
-    binary, device = arguments.binary.resolve(), arguments.device
+    binary = arguments.binary.resolve()
+    device = arguments.device
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX would leave the others no memory
     check_conformance(binary, device)
     ready = [peer for peer in PACKAGES if is_ready(peer, device)]

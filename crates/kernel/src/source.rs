@@ -1,6 +1,6 @@
 //! Prints a tape as a C function of one lane, for a GPU's compiler. It holds only numbers, and no name of a user's.
 //!
-//! That compiler's time grows faster than the length of a function. So a long tape is cut into pieces, each a
+//! That compiler's time grows faster than the length of a function. So a large tape is cut into pieces, each a
 //! function of its own, which pass values on through an array.
 
 use std::collections::BTreeSet;
@@ -8,9 +8,11 @@ use std::ops::Range;
 
 use crate::tape::{Comparison, Instruction, Primitive, Source, Tape};
 
-/// A tape of up to so many instructions is one function, whose values can all stay in registers.
-const LONGEST_WHOLE: usize = 2048;
-/// The instructions in each piece of a longer one.
+/// A tape is one function, whose values can all stay in registers, if it has at most so many instructions.
+const LONGEST_WHOLE: usize = 8192;
+/// And if it reads and writes at most so many of a lane's own values, which cost the compiler most.
+const WIDEST_WHOLE: usize = 256;
+/// The instructions in each piece of any other tape. Shorter and longer pieces both compile more slowly.
 const PIECE: usize = 512;
 
 /// The function reads `c` (constants), `u` (one step's shared values), `p` (columns), `s` (states) and `z` (the
@@ -21,7 +23,8 @@ pub(crate) fn function(name: &str, tape: &Tape) -> String {
     let head = format!(
         "DEVICE void {name}(const real* c, const real* u, const real* p, real* s, const real* z, real* o) {{\n"
     );
-    if tape.instructions.len() <= LONGEST_WHOLE {
+    let width = tape.shape.columns + tape.shape.states + tape.shape.stream + tape.results().count();
+    if tape.instructions.len() <= LONGEST_WHOLE && width <= WIDEST_WHOLE {
         return head + &whole_body(tape) + "}\n";
     }
     let kept = Kept::new(tape);
