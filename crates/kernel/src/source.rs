@@ -31,8 +31,9 @@ pub(crate) fn function(name: &str, tape: &Tape) -> String {
     let mut pieces = String::new();
     let mut body = format!("  real t[{}];\n", kept.length);
     for first in (0..tape.instructions.len()).step_by(PIECE) {
-        let inputs = ["c", "u", "p", "s", "z"].map(|array| format!("const real* __restrict__ {array}")).join(", ");
-        pieces += &format!("APART void {name}_{first}({inputs}, real* __restrict__ t) {{\n");
+        pieces += &format!(
+            "APART void {name}_{first}(const real* c, const real* u, const real* p, const real* s, const real* z, real* t) {{\n"
+        );
         pieces += &piece_body(tape, first..tape.instructions.len().min(first + PIECE), &kept);
         pieces += "}\n";
         body += &format!("  {name}_{first}(c, u, p, s, z, t);\n");
