@@ -5,6 +5,7 @@
 (10000, 1)
 """
 
+from . import _process as _process  # registers the hooks for forks and for the exit
 from ._check import check
 from ._diffusion import Denoiser, Schedule, Tuned
 from ._display import Figure, Finding
@@ -17,7 +18,27 @@ from ._symbols import TraceError
 from ._targets import LogDensity, Mixture, Target
 
 __all__ = [
-    "Denoiser", "Figure", "Finding", "Flow", "LogDensity", "Mixture", "Model", "PathsFailed", "Schedule", "Solution",
-    "Statistics", "Status", "Target", "TraceError", "Tuned", "__version__", "audit", "check", "converge", "langevin",
-    "sample", "solve", "train",
-]  # fmt: skip
+    "Denoiser",
+    "Figure",
+    "Finding",
+    "Flow",
+    "LogDensity",
+    "Mixture",
+    "Model",
+    "PathsFailed",
+    "Schedule",
+    "Solution",
+    "Statistics",
+    "Status",
+    "Target",
+    "TraceError",
+    "Tuned",
+    "__version__",
+    "audit",
+    "check",
+    "converge",
+    "langevin",
+    "sample",
+    "solve",
+    "train",
+]

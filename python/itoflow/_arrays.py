@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._model import floats
+from ._inference import inference
+from ._options import floats
 
 Array = Any
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -31,7 +32,10 @@ class NumPy:
     def __init__(
         self, like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None
     ) -> None:
-        self.like, self._drift, self._diffusion, self._noises = like, drift, diffusion, noises
+        self.like = like
+        self._drift = drift
+        self._diffusion = diffusion
+        self._noises = noises
         self.caller_errors = np.geterr()
 
     def array(self, values: Any) -> Array:
@@ -83,35 +87,55 @@ class NumPy:
         return self.call(self._drift, t, x, x.shape, "drift")
 
     def diffusion(self, t: float, x: Array, z: Array) -> Array:
-        if not callable(self._diffusion):
-            strength = self.array(self._diffusion)
+        if callable(self._diffusion):
+            shape = (*x.shape, self._noises) if self._noises else x.shape
+            strength = self.call(self._diffusion, t, x, shape, "diffusion")
         else:
-            strength = self.call(
-                self._diffusion, t, x, (*x.shape, self._noises) if self._noises else x.shape, "diffusion"
-            )
-        return (strength * z.reshape(len(z), *[1] * (x.ndim - 1), -1)).sum(-1) if self._noises else strength * z
+            strength = self.array(self._diffusion)
+        if not self._noises:
+            return strength * z
+        return (strength * z.reshape(len(z), *[1] * (x.ndim - 1), -1)).sum(-1)
 
 
 class Torch(NumPy):
-    """Tensors keep their device and dtype."""
+    """Tensors stay on their device. A field gets `like`'s dtype, but the methods work in at least single precision,
+    since half precision would round a small step away."""
+
+    def __init__(
+        self, like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None
+    ) -> None:
+        super().__init__(like, drift, diffusion, noises)
+        self._dtype = self.xp.promote_types(like.dtype, self.xp.float32)
+        self._time_dtypes: dict[str, Any] = {}
 
     @property
     def xp(self) -> Any:  # type: ignore[override]
         return sys.modules["torch"]
 
     def array(self, values: Any) -> Array:
-        return self.xp.as_tensor(values, dtype=self.like.dtype, device=self.like.device)
+        return self.xp.as_tensor(values, dtype=self._dtype, device=self.like.device)
 
     def working(self) -> Any:
-        return self.xp.no_grad()
+        return inference([self._drift, self._diffusion])
 
     def call(self, function: Callable[..., Array], t: Any, x: Array, shape: Sequence[int], what: str) -> Array:
-        # A copy each way: the function may change its argument, or return one buffer every time.
-        time = self.xp.as_tensor(t, dtype=self.xp.promote_types(x.dtype, self.xp.float32), device=x.device)
-        result = function(time, x.clone())
+        def call_with(time_dtype: Any) -> Array:
+            time = self.xp.as_tensor(t, dtype=time_dtype, device=x.device)
+            # A copy each way: the function may change its argument, or return one buffer every time.
+            result = function(time.clone(), x.to(self.like.dtype, copy=True))
+            self._time_dtypes[what] = time_dtype
+            return result
+
+        try:
+            result = call_with(self._time_dtypes.get(what, self._dtype))
+        except RuntimeError:
+            if self._time_dtypes.get(what, self._dtype) == self.like.dtype:
+                raise
+            # Half precision is coarse for a time, so only a function that cannot take more gets that.
+            result = call_with(self.like.dtype)
         if not is_tensor(result):
             raise TypeError(f"the {what} returned a {type(result).__name__}\nhelp: return a tensor")
-        return checked(result, shape, what).to(x.dtype, copy=True)
+        return checked(_real(result, f"the {what}"), shape, what).to(self._dtype, copy=True)
 
     def sum(self, terms: Sequence[tuple[float, Array]]) -> Array:
         total = terms[0][1] * terms[0][0]
@@ -120,23 +144,45 @@ class Torch(NumPy):
         return total
 
 
+class WrongShape(ValueError):
+    """A function ran, but its result does not fit."""
+
+
 def checked(result: Array, shape: Sequence[int], what: str) -> Array:
     if tuple(result.shape) != tuple(shape):
-        raise ValueError(
-            f"the {what} returned shape {tuple(result.shape)}, not {tuple(shape)}\nhelp: return that shape; nothing is broadcast"
+        raise WrongShape(
+            f"the {what} returned shape {tuple(result.shape)}, not {tuple(shape)}\n"
+            "help: return that shape; nothing is broadcast"
         )
     return result
+
+
+def _real(tensor: Array, what: str) -> Array:
+    if tensor.is_complex():
+        raise ValueError(f"{what} holds {tensor.dtype} values\nhelp: give real numbers")
+    return tensor
 
 
 def as_floats(start: Any, is_single: bool | None = None) -> Array:
     """An array or tensor of floats. It keeps its precision unless one is asked for."""
     if is_tensor(start):
-        start = start.detach()
+        start = _real(start.detach(), "start")
         if is_single is None:
             return start if start.is_floating_point() else start.float()
         return start.float() if is_single else start.double()
-    is_single = np.asarray(start).dtype == np.float32 if is_single is None else is_single
+    if is_single is None:
+        is_single = np.asarray(start).dtype == np.float32
     return floats(start, "start", np.float32 if is_single else np.float64)
+
+
+def namespace(array: Array) -> Any:
+    """`numpy` or `torch`."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def has_values(array: Array) -> bool:
+    """A tensor on torch's meta device has only a shape."""
+    return not getattr(array, "is_meta", False)
 
 
 def to_numpy(values: Array) -> np.ndarray:

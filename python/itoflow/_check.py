@@ -7,15 +7,18 @@ import numpy as np
 
 from . import _native
 from ._display import Finding
-from ._model import count, floats
+from ._options import count, floats
 
 Drift = Callable[[float, np.ndarray], np.ndarray]
 Step = Callable[[Drift, float, float, np.ndarray, float, np.random.Generator], np.ndarray]
 
 
 class _Solver:
+    """The `OwnSolver` trait, for a step in Python."""
+
     def __init__(self, step: Step, langevin: Callable[[float, float], float] | None) -> None:
-        self._step, self._langevin = step, langevin
+        self._step = step
+        self._langevin = langevin
         self._rng = np.random.default_rng(0)
 
     def restart(self, seed: int) -> None:
@@ -25,7 +28,8 @@ class _Solver:
         def own_drift(t: float, x: Any) -> np.ndarray:
             return drift(t, floats(x, "x").ravel()).reshape(np.shape(x))
 
-        return floats(self._step(own_drift, sigma, t, x, h, self._rng), "the step's result").ravel()
+        moved = _native.guarded(self._step, own_drift, sigma, t, x, h, self._rng)
+        return floats(moved, "the step's result").ravel()
 
     def langevin_drift(self, score: float, sigma: float) -> float | None:
         return self._langevin(score, sigma) if self._langevin else None
@@ -46,8 +50,7 @@ def check(
     langevin: `langevin(score, sigma)` is the drift of your Langevin sampler. Without it those checks are skipped.
     """
     calls = count(order if evaluations is None else evaluations, "evaluations")
-    finding = Finding(
-        _native.check(step and _Solver(step, langevin), count(order, "order"), calls, count(seed, "seed"))
-    )
+    solver = None if step is None else _Solver(step, langevin)
+    finding = Finding(_native.guarded(_native.check, solver, count(order, "order"), calls, count(seed, "seed")))
     finding["passed"] = all(each.verdict != "fail" for each in finding.checks)
     return finding

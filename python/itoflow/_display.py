@@ -45,7 +45,9 @@ class Finding(Record):
 
     def __init__(self, document: _native.Document) -> None:
         super().__init__(records(document.json))
-        self._text, self._html, self._figure = document.text, document.html, document.figure
+        self._text = document.text
+        self._html = document.html
+        self._figure = document.figure
         for message in self.get("warnings", []):
             warnings.warn(message, RuntimeWarning, stacklevel=3)
 
@@ -61,9 +63,8 @@ class Finding(Record):
         kind = Path(path).suffix.lower()
         if kind not in (".html", ".json"):
             raise ValueError(f"the name {path} does not say which format to write\nhelp: end it in .html or .json")
-        _native.Document.write(
-            path, (self._html if kind == ".html" else json.dumps(self, default=lambda array: array.tolist())).encode()
-        )
+        text = self._html if kind == ".html" else json.dumps(self, default=lambda array: array.tolist())
+        _native.Document.write(path, text.encode())
 
     def plot(self) -> Figure:
         """Errors against their cost."""
@@ -71,6 +72,7 @@ class Finding(Record):
         def draw(kind: str) -> bytes:
             if self._figure is None or kind not in ("png", "svg"):
                 raise ValueError("there is no such figure\nhelp: an audit or a convergence study has a .png and a .svg")
-            return self._figure[0] if kind == "png" else self._figure[1].encode()
+            png, svg = self._figure
+            return png if kind == "png" else svg.encode()
 
         return Figure(draw)

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from . import _native, _progress
-from ._model import Model, Options
+from ._model import Model
+from ._options import Options
+from ._solution import Paths
 
 
 def gather(executor: Any, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
-    began, futures, results = time.perf_counter(), [executor.submit(function, *task) for task in tasks], []
+    began = time.perf_counter()
+    futures = [executor.submit(function, *task) for task in tasks]
+    results = []
     try:
         for future in futures:
             results.append(future.result())
@@ -23,30 +27,40 @@ def gather(executor: Any, function: Callable[..., Any], tasks: Sequence[tuple[An
     return results
 
 
-def some_paths(options: Options, first: int, end: int) -> Options:
+def _some_paths(options: Options, first: int, end: int) -> Options:
     """With the starts and the parameters of those paths alone."""
 
     def own(values: Any) -> Any:
         return values[first:end] if np.ndim(values) and len(values) > 1 else values
 
-    start = {"start": own(options["start"])} if "start" in options else {}
-    return {**options, **start, "params": {name: own(values) for name, values in options.get("params", {}).items()}}
+    part = options.copy()
+    part["params"] = {name: own(values) for name, values in options.get("params", {}).items()}
+    if "start" in options:
+        part["start"] = own(options["start"])
+    return part
 
 
-def _run_part(model: Model, options: Options, division: bytes, paths: tuple[int, int]) -> tuple[bytes, Any]:
+def _run_part(model: Model, options: Options, division: bytes, bounds: tuple[int, int]) -> tuple[bytes, Paths | None]:
     # The executor supplies the parallelism.
-    return _native.run_part(model._native, {"threads": 1, **options}, division, paths)
+    return _native.run_part(model._native, {"threads": 1, **options}, division, bounds)
 
 
-def solve_distributed(model: Model, options: Options, executor: Any) -> tuple[_native.Report, Any]:
+def _join(parts: Sequence[Paths]) -> Paths:
+    return Paths(
+        states=np.concatenate([part["states"] for part in parts], axis=1),
+        observables=np.concatenate([part["observables"] for part in parts], axis=1),
+        status=np.concatenate([part["status"] for part in parts]),
+    )
+
+
+def solve_distributed(model: Model, options: Options, executor: Any) -> tuple[_native.Report, Paths | None]:
     began = time.perf_counter()
     if "out" in options:
         raise ValueError("workers cannot write one file\nhelp: leave out `out`, and save `states` yourself")
-    division, ranges = _native.divide(model._native, options)
-    if not ranges:
+    division, all_bounds = _native.divide(model._native, options)
+    if not all_bounds:
         return _native.solve(model._native, options)
-    parts, paths = zip(
-        *gather(executor, _run_part, [(model, some_paths(options, *each), division, each) for each in ranges])
-    )
+    tasks = [(model, _some_paths(options, *bounds), division, bounds) for bounds in all_bounds]
+    parts, paths = zip(*gather(executor, _run_part, tasks))
     report = _native.merge(model._native, options, division, list(parts), time.perf_counter() - began)
-    return report, paths[0] and tuple(np.concatenate(arrays, axis) for arrays, axis in zip(zip(*paths), (1, 1, 0)))
+    return report, None if options.get("streams") else _join(paths)

@@ -1,10 +1,11 @@
 """What a run returns."""
 
 import enum
+import re
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -12,31 +13,43 @@ from . import _native
 from ._arrays import to_numpy
 from ._display import Figure, Record, records
 
-QUANTILE_LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+QUANTILE_LEVELS = tuple(_native.quantile_levels())
+_STATISTICS = _native.statistic_names()
+_OUTCOMES = {re.sub(r"\B(?=[A-Z])", "_", name).upper(): number for name, number in _native.outcomes()}
 
-
-class Status(enum.IntEnum):
-    """How a path ended."""
-
-    FINISHED = 0
-    STOPPED = 1
-    NOT_FINITE = 2
-    BLEW_UP = 3
-    STIFF = 4
+Status = cast(Any, enum.IntEnum)("Status", _OUTCOMES, module=__name__)
+Status.__doc__ = f"How a path ended: {', '.join(_OUTCOMES)}."
 
 
 class Statistics:
     """Each attribute has one value for each saved time. A sweep adds an axis before that; a vector state, axes after."""
 
+    count: np.ndarray
+    mean: np.ndarray
+    stderr: np.ndarray
+    var: np.ndarray
+    skewness: np.ndarray
+    kurtosis: np.ndarray
+    min: np.ndarray
+    max: np.ndarray
+    quantile_error: np.ndarray
+
     def __init__(self, table: np.ndarray) -> None:
         columns = np.moveaxis(table, -1, 0)
-        self.count = columns[0].astype(np.int64)
-        self.mean, self.stderr, self.var, self.skewness, self.kurtosis, self.min, self.max = columns[1:8]
-        self.quantile_error = columns[8]
-        self.quantiles = dict(zip(QUANTILE_LEVELS, columns[9:]))
+        vars(self).update(zip(_STATISTICS, columns))
+        self.count = self.count.astype(np.int64)
+        self.quantiles = dict(zip(QUANTILE_LEVELS, columns[len(_STATISTICS) :]))
 
     def __repr__(self) -> str:
         return f"Statistics(mean={self.mean}, stderr={self.stderr}, var={self.var})"
+
+
+class Paths(TypedDict):
+    """What is kept of each path. The first two have the axes (times, paths, ...)."""
+
+    states: Any
+    observables: Any
+    status: np.ndarray
 
 
 class Solution:
@@ -49,13 +62,16 @@ class Solution:
     def __init__(
         self,
         report: _native.Report | None,
-        paths: tuple[Any, Any, np.ndarray] | None,
+        paths: Paths | None,
         redraw: Callable[[], _native.Report] | None = None,
         summarise: Callable[[], _native.Report] | None = None,
     ) -> None:
-        self._report, self._redraw, self._summarise = report, redraw, summarise
-        kept: tuple[Any, Any, Any] = paths or (None, None, None)
-        self.states, self._observed, self.status = kept
+        self._report = report
+        self._redraw = redraw
+        self._summarise = summarise
+        self.states: Any = paths["states"] if paths else None
+        self.status: Any = paths["status"] if paths else None
+        self._observed = paths["observables"] if paths else None
 
     @cached_property
     def _facts(self) -> Record:
@@ -68,16 +84,21 @@ class Solution:
     def _text(self) -> str:
         if self._report:
             return self._report.text()
-        return f"Solution({self.method}, {self.nfe:g} evaluations, {self.failed} failed, states of shape {tuple(self.states.shape)})"
+        kept = "" if self.states is None else f", states of shape {tuple(self.states.shape)}"
+        return f"Solution({self.method}, {self.nfe:g} evaluations, {self.failed} failed{kept})"
 
     @cached_property
     def stats(self) -> dict[str, Statistics]:
         """By name. For a function's model, "x" holds all the states."""
-        if self._report is None:
-            rows = np.moveaxis(to_numpy(self.states), 1, -1)
-            return {"x": Statistics(_native.summarise(rows.reshape(-1, rows.shape[-1])).reshape(*rows.shape[:-1], -1))}
-        names, table = self.names, (self._summarise() if self._summarise else self._report).statistics()
-        table = table.reshape(*table.shape[: 1 if self.swept else 0], len(self.times), len(names), -1)
+        if self._report:
+            table = (self._summarise() if self._summarise else self._report).statistics()
+            groups = (-1,) if self.swept else ()
+            table = table.reshape(*groups, len(self.times), len(self.names), table.shape[-1])
+        elif self._facts.states is None:  # a batch of any shape, whose parts have no names
+            return {"x": Statistics(_summarise(self.states))}
+        else:
+            table = _summarise(np.concatenate([self.states, self._observed], -1))
+        names = self.names
         found = {name: Statistics(table[..., k, :]) for k, name in enumerate(names)}
         if names[0] == "x0" and "x" not in found:
             found["x"] = Statistics(table[..., : self._facts.states, :])
@@ -93,11 +114,9 @@ class Solution:
     @property
     def observables(self) -> dict[str, np.ndarray]:
         """By name, each of shape (times, paths)."""
-        return (
-            {}
-            if self._observed is None
-            else dict(zip(self.names[self._facts.states :], np.moveaxis(self._observed, -1, 0)))
-        )
+        if self._observed is None:
+            return {}
+        return dict(zip(self.names[self._facts.states :], np.moveaxis(self._observed, -1, 0)))
 
     @property
     def times(self) -> np.ndarray:
@@ -163,12 +182,23 @@ class Solution:
         report = self._redraw()
         return Figure(lambda kind: report.picture(kind, range))
 
+    def _forget_paths(self) -> None:
+        """Keeps only the statistics."""
+        vars(self).update(stats=self.stats, states=None, status=None, _observed=None)
+
     def __repr__(self) -> str:
         return self._text
 
     def __getstate__(self) -> dict[str, Any]:
         known = {"_facts": self._facts, "_text": self._text, "stats": self.stats}
         return {**vars(self), **known, "_report": None, "_redraw": None, "_summarise": None, "pickle_version": 1}
+
+
+def _summarise(values: Any) -> np.ndarray:
+    """Over the paths, which are the second axis. The statistics are the result's last axis."""
+    rows = np.moveaxis(to_numpy(values), 1, -1)
+    table = _native.summarise(rows.reshape(-1, rows.shape[-1]))
+    return table.reshape(*rows.shape[:-1], -1)
 
 
 def _whole(value: float) -> float:

@@ -1,85 +1,21 @@
 """`solve`, `converge` and `langevin`."""
 
-import copy
-import functools
-import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import as_floats, is_module, is_tensor
+from ._arrays import is_module, is_tensor
+from ._compiled import ModelLike, compile_model, solve_compiled, solve_subject
 from ._display import FileName, Finding
-from ._distributed import solve_distributed
-from ._model import Model, Options, add_start, count, is_single, options
-from ._opaque import Opaque, solve_opaque
+from ._functions import Problem
+from ._opaque import amend_advice, solve_opaque, withdraw_advice
+from ._options import Options, add_start, count, is_stratonovich, run_options
 from ._solution import Solution, conclude
+from ._symbols import TraceError
 from ._targets import TargetLike, as_target
-from ._trace import Function, Setting, trace_model
-
-ModelLike = str | os.PathLike[str] | Model | Function
-_PLOTTED_PATHS = 50_000
-
-
-def _is_stratonovich(calculus: str) -> bool:
-    if calculus not in ("ito", "stratonovich"):
-        raise ValueError(f"unknown calculus {calculus!r}\nhelp: use 'ito' or 'stratonovich'")
-    return calculus == "stratonovich"
-
-
-def _compile(
-    model: ModelLike,
-    found: Options,
-    start: Any,
-    diffusion: Any = None,
-    observe: Mapping[str, Function] | None = None,
-    calculus: str = "ito",
-) -> Model:
-    """Also adds the start to the options."""
-    if not callable(model):
-        if diffusion is not None or observe or calculus != "ito":
-            raise ValueError("diffusion, observe and calculus go with a function\nhelp: write them into the equations")
-        model = model if isinstance(model, Model) else Model(model)
-        if start is not None:
-            add_start(found, start, model._native.states())
-        return model
-    if start is None:
-        raise ValueError(
-            "a function needs a start\nhelp: pass start= with one value for each state, or one row for each path"
-        )
-    add_start(found, start, None)
-    size = found["start"].shape[1]
-    names = found.get("start_names") or (["x"] if size == 1 else [f"x{k}" for k in range(size)])
-    grid = found.get("grid")
-    span = (found.get("from", 0.0), found.get("to")) if grid is None else (grid[0], grid[-1])
-    setting = Setting(names, found["start"], {**found.get("params", {}), **found.get("sweep", {})}, span)
-    return Model(trace_model(model, diffusion, observe or {}, setting, _is_stratonovich(calculus)))
-
-
-def drawing(subject: Any, found: Options, report: _native.Report) -> Callable[[], _native.Report]:
-    """A later run of the first paths, on the same steps, that keeps what a figure needs."""
-
-    def run() -> _native.Report:
-        plotted = {key: value for key, value in found.items() if key != "out"} | report.steps_taken()
-        if not (
-            "start" in found
-            and len(found["start"]) > 1
-            or any(np.ndim(each) for each in found.get("params", {}).values())
-        ):
-            plotted["paths"] = min(report.paths(), _PLOTTED_PATHS)
-        return _native.solve(subject, {**plotted, "plots": True, "streams": True})[0]
-
-    return run
-
-
-def _solution(subject: Any, found: Options, report: _native.Report, kept: Any) -> Solution:
-    if report.has_all_statistics():
-        return Solution(report, kept, drawing(subject, found, report))
-    # From a second run with its own copy of the inputs, since the caller may change those or the kept paths.
-    again = copy.deepcopy({key: value for key, value in found.items() if key != "out"}) | {"streams": True}
-    return Solution(report, kept, drawing(subject, found, report), lambda: _native.solve(subject, again)[0])
+from ._trace import Function
 
 
 def solve(
@@ -103,7 +39,7 @@ def solve(
     diffusion: Any = None,
     observe: Mapping[str, Function] | None = None,
     calculus: str = "ito",
-    opaque: bool = False,
+    opaque: bool | Literal["batch", "path"] = False,
     noises: int | None = None,
     keep: bool = True,
     out: FileName | None = None,
@@ -117,7 +53,8 @@ def solve(
         and is compiled. It gets `params` as keyword arguments.
     to, t0: the span, by default from 0.
     steps, dt, grid, tol: at most one. With none, an ODE is adaptive and a pilot run chooses an SDE's steps.
-    paths: by default one for each starting row; else 10,000 if anything is random and 1 if not.
+    paths: by default one for each starting row; else 10,000 if anything is random and 1 if not. A function's start
+        has rows only if it is 2-D or maps names to lists.
     start: one value for each state, an array of shape (paths, states), or a mapping from states' names to either.
     params: for each parameter, a number or one value for each path.
     sweep: for each parameter, values for each of which all the paths run.
@@ -125,76 +62,49 @@ def solve(
     diffusion: with a function, a constant or a function like the drift. A number or a vector gives each state its own
         noise, and a (states, noises) matrix mixes them.
     observe: with a function, more functions like it, each of one number, to summarise by name.
-    opaque: run the function as it is, on a batch whose first axis counts paths. A torch start or module implies it.
-        `noises` is then the last axis of a diffusion matrix.
+    opaque: run the function as it is, whether it is written for one path or for a batch whose first axis counts paths.
+        Trial calls tell which; "path" or "batch" says so. A torch start or module implies it.
+    noises: the last axis of an opaque diffusion matrix that is written for a batch.
     keep: if false, only statistics are kept, in constant memory. `out` streams the paths to .npy, .npz or .csv.
     executor: a Dask client or a `concurrent.futures` executor to split the paths over. The bits are the same.
     allow_failures: warn in place of raising `PathsFailed`.
     """
-    found = options(to=to, t0=t0, steps=steps, dt=dt, grid=grid, tol=tol, paths=paths, params=params, sweep=sweep, method=method, seed=seed, dtype=dtype, save=save, threads=threads, out=out, streams=None if keep else True, device=None if device == "cpu" else device)  # fmt: skip
-    if callable(model) and (opaque or is_tensor(start) or is_module(model)):
-        if unsuited := [
-            name
-            for name, value in {"sweep": sweep, "observe": observe, "out": out, "device": found.get("device")}.items()
-            if value
-        ] + ([] if keep else ["keep"]):
-            raise ValueError(
-                f"{unsuited[0]} is not for an opaque field\nhelp: leave it out; the states stay on the start's device"
-            )
-        if start is None or (is_module(model) and not is_tensor(start)):
-            raise ValueError(
-                "an opaque field needs a start\nhelp: pass an array, or a tensor for torch, with one entry for each path"
-            )
-        drift, diffusion = (
-            functools.partial(each, **params) if params and callable(each) else each for each in (model, diffusion)
-        )
-        found.pop("params", None)
-        if (
-            noises is None
-            and diffusion is not None
-            and not callable(diffusion)
-            and np.ndim(diffusion) == np.ndim(start) == 2
-        ):
-            noises = len(diffusion[0])
-        field = Opaque(drift, diffusion, noises and count(noises, "noises"), _is_stratonovich(calculus))
-        return conclude(
-            solve_opaque(field, as_floats(start, None if dtype is None else is_single(dtype)), found, executor),
-            allow_failures,
-        )
-    compiled = _compile(model, found, start, diffusion, observe, calculus)
-    result = (
-        _native.solve(compiled._native, found) if executor is None else solve_distributed(compiled, found, executor)
-    )
-    return conclude(_solution(compiled._native, found, *result), allow_failures)
-
-
-_RUN_OPTIONS = {
-    "t0",
-    "steps",
-    "dt",
-    "grid",
-    "tol",
-    "paths",
-    "params",
-    "sweep",
-    "method",
-    "seed",
-    "dtype",
-    "device",
-    "save",
-    "threads",
-    "out",
-}
-
-
-def run_options(given: Mapping[str, Any]) -> Options:
-    if unknown := given.keys() - _RUN_OPTIONS:
-        raise TypeError(f"unknown option {min(unknown)!r}\nhelp: the options are {', '.join(sorted(_RUN_OPTIONS))}")
-    return options(**given)
+    given = {
+        "t0": t0,
+        "steps": steps,
+        "dt": dt,
+        "grid": grid,
+        "tol": tol,
+        "paths": paths,
+        "sweep": sweep,
+        "method": method,
+        "seed": seed,
+        "dtype": dtype,
+        "save": save,
+        "threads": threads,
+        "out": out,
+        "device": None if device == "cpu" else device,
+    }
+    is_opaque = callable(model) and (opaque or is_tensor(start) or is_module(model))
+    # An opaque function's parameters may be anything, and stay in Python.
+    found = run_options(given if is_opaque else {**given, "params": params}, to)
+    if not keep:
+        found["streams"] = True
+    problem = Problem(model, start, diffusion, observe or {}, is_stratonovich(calculus))
+    if is_opaque:
+        solution = solve_opaque(problem, params or {}, noises, opaque, found, executor)
+    else:
+        try:
+            solution = solve_compiled(problem, found, executor)
+        except TraceError as error:
+            amend_advice(error, problem, found)
+            raise
+    return conclude(solution, allow_failures)
 
 
 def run(subject: Any, found: Options, allow_failures: bool) -> Solution:
-    return conclude(_solution(subject, found, *_native.solve(subject, found)), allow_failures)
+    """Solves Langevin dynamics or a flow."""
+    return conclude(solve_subject(subject, found), allow_failures)
 
 
 def converge(
@@ -213,9 +123,15 @@ def converge(
 
     The arguments are those of `solve`; `steps` or `dt` gives the coarsest of the `levels` grids.
     """
-    found: Options = {**run_options(others), "to": to}
-    compiled = _compile(model, found, start, diffusion, observe, calculus)
-    chosen = [*([methods] if isinstance(methods, str) else methods), *([found["method"]] if "method" in found else [])]
+    found = run_options(others, to)
+    try:
+        compiled = compile_model(Problem(model, start, diffusion, observe or {}, is_stratonovich(calculus)), found)
+    except TraceError as error:
+        withdraw_advice(error)
+        raise
+    chosen = [methods] if isinstance(methods, str) else list(methods)
+    if "method" in found:
+        chosen.append(found["method"])
     return Finding(_native.converge(compiled._native, found, chosen, count(levels, "levels")))
 
 
@@ -234,10 +150,11 @@ def langevin(
 
     The other arguments are those of `solve`.
     """
-    density, found = as_target(target), run_options(others)
+    density = as_target(target)
+    found = run_options(others, to)
     dynamics = _native.Langevin(density._native, sigma, start_mean, start_sd)
-    if to is not None or "grid" not in found:
-        found["to"] = found.get("from", 0.0) + dynamics.settling_time() if to is None else to
+    if to is None and "grid" not in found:
+        found["to"] = found.get("t0", 0.0) + dynamics.settling_time()
     if start is not None:
         add_start(found, start, len(density.names))
     return run(dynamics, found, allow_failures)

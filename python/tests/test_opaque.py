@@ -81,3 +81,60 @@ def test_the_callables_own_exception_comes_through():
     with pytest.raises(KeyError, match="mine") as caught:
         itoflow.solve(broken, 1, start=START, opaque=True)
     assert caught.traceback[-1].name == "broken"
+
+
+def test_half_precision_keeps_small_steps():
+    for dtype in (torch.bfloat16, torch.float16):
+        final = itoflow.solve(lambda t, x: -x, 1, steps=1000, method="euler", start=torch.ones(4, 1, dtype=dtype)).final
+        assert final.dtype == dtype and final[0, 0].item() == pytest.approx(np.exp(-1), abs=0.002)
+
+
+def test_the_time_has_a_dtype_that_the_function_takes():
+    layer = torch.nn.Linear(2, 1, bias=False).bfloat16()
+    torch.nn.init.ones_(layer.weight)
+    start = torch.zeros(3, 1, dtype=torch.bfloat16)
+    final = itoflow.solve(lambda t, x: layer(torch.cat([x, t.expand(3, 1)], 1)), 1, steps=50, start=start).final
+    assert final[0, 0].item() == pytest.approx(np.e - 2, abs=0.01)
+    # Around 1000, bfloat16 has only every fourth whole number.
+    final = itoflow.solve(lambda t, x: torch.cos(t) + 0 * x, 1001, t0=1000, steps=20, start=start).final
+    assert final[0, 0].item() == pytest.approx(np.sin(1001) - np.sin(1000), abs=0.002)
+
+
+class Noisy(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = torch.nn.Sequential(
+            torch.nn.BatchNorm1d(2, eps=1e-12), torch.nn.Dropout(), torch.nn.Identity().eval()
+        )
+
+    def forward(self, t, x):
+        return -self.net(torch.nn.functional.dropout(x, training=self.training))
+
+
+@pytest.mark.parametrize("wrap", [lambda net: net, lambda net: net.forward, lambda net: lambda t, x: net(t, x)])
+@pytest.mark.parametrize("steps", [20, None])
+def test_modules_run_as_for_inference_and_are_left_as_they_were(wrap, steps):
+    module = Noisy().double()
+    modes = [part.training for part in module.modules()]
+    final = itoflow.solve(wrap(module), 1, steps=steps, start=torch.tensor(START)).final
+    np.testing.assert_allclose(final, START / np.e, atol=1e-6)
+    assert [part.training for part in module.modules()] == modes
+    assert module.net[0].num_batches_tracked == 0
+
+
+def test_complex_tensors_are_refused():
+    with pytest.raises(ValueError, match="real numbers"):
+        itoflow.solve(lambda t, x: -x, 1, start=torch.ones(2, 1) * 1j)
+    with pytest.raises(ValueError, match="real numbers"):
+        itoflow.solve(lambda t, x: 1j * x, 1, start=torch.ones(2, 1))
+
+
+def test_a_flat_tensor_keeps_its_shape():
+    start = torch.tensor([1.0, 0.0], dtype=torch.float64)
+    spring = itoflow.solve(lambda t, x: torch.stack([x[1], -4 * x[0]]), 5, start=start).final
+    np.testing.assert_allclose(spring, [np.cos(10), -2 * np.sin(10)], atol=1e-6, strict=True)
+    rates = torch.tensor([1.0, 2.0])
+    decay = itoflow.solve(lambda t, x, k: -k * x, 1, start=start + 1, params={"k": rates}).final
+    np.testing.assert_allclose(decay, [2 / np.e, np.exp(-2)], atol=1e-7, strict=True)
+    final = itoflow.solve(lambda t, x: x.mean(0) - x, 1, start=torch.tensor(START)).final
+    np.testing.assert_allclose(final, START.mean(0) + (START - START.mean(0)) / np.e, atol=1e-7)

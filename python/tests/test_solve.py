@@ -102,6 +102,47 @@ def test_check_names_the_bug():
     assert "½" in itoflow.check(euler, langevin=lambda score, sigma: sigma**2 * score).likely_bug
 
 
+@pytest.mark.parametrize(
+    ("noise", "says"),
+    [
+        (lambda rng, n: rng.random(n), "uniform"),
+        (lambda rng, n: rng.uniform(5, 6, n), "uniform"),
+        (lambda rng, n: rng.integers(2, size=n), "two-valued"),
+        (lambda rng, n: rng.normal(4, 1, n), "mean is not zero"),
+        (lambda rng, n: rng.exponential(size=n), "not normal"),
+        (lambda rng, n: rng.normal(0, 0.1**0.5, n), "wrong size"),
+        (lambda rng, n: rng.normal(0, 0.5**0.5, n), "wrong size"),
+    ],
+)
+def test_check_does_not_blame_another_mistake(noise, says):
+    def step(drift, sigma, t, x, h, rng):
+        return x + drift(t, x) * h + sigma * h**0.5 * noise(rng, len(x))
+
+    assert says in itoflow.check(step, langevin=lambda score, sigma: sigma**2 * score / 2).likely_bug
+
+
+@pytest.mark.parametrize(
+    ("arguments", "paths"),
+    [
+        ({"start": 0.0}, 10_000),
+        ({"start": [0.0, 1.0]}, 10_000),
+        ({"start": {"a": 0.0}}, 10_000),
+        ({"start": [[0.0]]}, 1),
+        ({"start": 0.0, "paths": 7}, 7),
+        ({"start": 0.0, "params": {"k": [1, 2, 3]}}, 3),
+    ],
+)
+def test_a_function_with_noise_gets_many_paths(arguments, paths):
+    assert len(itoflow.solve(lambda t, x, k=1: -k * x, 1, steps=2, diffusion=0.1, **arguments).final) == paths
+
+
+def test_unknown_options_are_rejected():
+    with pytest.raises(TypeError, match="unknown option 'stesp'"):
+        itoflow.langevin(stesp=3)
+    with pytest.raises(TypeError, match="unknown option 'stesp'"):
+        itoflow._native.solve(itoflow.Model(OU)._native, {"to": 1, "stesp": 3})
+
+
 def test_train_sample_and_audit(tmp_path):
     flow = pickle.loads(pickle.dumps(itoflow.train("moons", width=16, steps=100, out=tmp_path / "m.safetensors")))
     assert (itoflow.sample(flow, 50).final == itoflow.sample(tmp_path / "m.safetensors", 50).final).all()

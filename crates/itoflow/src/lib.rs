@@ -37,6 +37,7 @@ mod report;
 mod simulation;
 mod statistics;
 mod stepper;
+pub mod threads;
 
 pub use accuracy::{Convergence, ConvergenceStudy, Curve, Estimate, Instability, Level, MAX_CHOSEN_STEPS, StepChoice};
 pub use density::{

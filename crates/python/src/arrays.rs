@@ -1,15 +1,16 @@
 //! Opaque fields. The methods run here, on arrays that stay in NumPy or torch and are handled by `_arrays.py`.
 
 use itoflow::arrays::{Arrays, Binary, Operand, Unary};
-use itoflow::ndarray::{ArrayView2, ArrayViewMut2};
+use itoflow::ndarray::{Array2, ArrayView2, ArrayViewMut2};
 use itoflow::{Calculus, Field, FieldResult, Real, Result};
 use numpy::{Element, IntoPyArray};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use crate::bridge::{IntoPyResult, raised};
-use crate::options::{self, with_dtype};
+use crate::errors::{IntoPyResult, raised};
+use crate::options::{Options, with_dtype};
+use crate::process::Call;
+use crate::watching;
 
 /// Tells the plan about the noise.
 struct Description {
@@ -40,10 +41,12 @@ impl<T: Real> Field<T> for Description {
     }
 }
 
+/// A `NumPy` or a `Torch` of `_arrays.py`.
 pub struct Library<'py>(pub Bound<'py, PyAny>);
 
 impl<'py> Library<'py> {
     pub fn call(&self, method: &str, arguments: impl PyCallArgs<'py>) -> Result<Bound<'py, PyAny>> {
+        let _call = Call::begin().map_err(raised)?;
         self.0.call_method1(method, arguments).map_err(raised)
     }
 
@@ -96,38 +99,51 @@ impl<'py> Arrays for Library<'py> {
     }
 }
 
-/// The method, the times, the states at each, the steps, the evaluations, and the outcomes of adaptive paths.
-type Solved<'py> = (&'static str, Vec<f64>, Vec<Bound<'py, PyAny>>, f64, f64, Vec<u8>);
+/// What a batch of paths came to.
+#[pyclass(frozen, get_all)]
+pub struct Batch {
+    method: &'static str,
+    times: Vec<f64>,
+    /// One array for each time.
+    states: Vec<Py<PyAny>>,
+    /// For each path; the mean, if adaptive.
+    steps: f64,
+    nfe: f64,
+    /// Empty unless the steps were adaptive.
+    outcomes: Vec<u8>,
+}
 
 #[pyfunction]
 pub fn solve_arrays<'py>(
     library: Bound<'py, PyAny>,
     start: Bound<'py, PyAny>,
-    options: &Bound<PyDict>,
+    options: Options<'py>,
     noises: usize,
     is_additive: bool,
     is_stratonovich: bool,
-) -> PyResult<Solved<'py>> {
-    fn solve_as<'py, T: Real + Element>(
-        library: Library<'py>,
-        start: Bound<'py, PyAny>,
-        options: &Bound<PyDict>,
-        description: &Description,
-    ) -> PyResult<Solved<'py>> {
-        let (origin, progress) = (itoflow::ndarray::Array2::<T>::zeros((1, 1)), crate::bridge::shown_progress());
-        let run = options::apply(Field::<T>::simulate(description).start(&origin).progress(&progress), options, None)?;
-        let found = run
-            .solve_arrays(&library, start, |normals| library.call("noise", (normals.into_pyarray(library.0.py()),)))
-            .py()?;
-        Ok((
-            found.method.name(),
-            found.times,
-            found.states,
-            found.steps,
-            found.nfe,
-            found.outcomes.into_iter().map(|outcome| outcome as u8).collect(),
-        ))
-    }
+) -> PyResult<Batch> {
     let calculus = if is_stratonovich { Calculus::Stratonovich } else { Calculus::Ito };
-    with_dtype!(options, solve_as(Library(library), start, options, &Description { noises, is_additive, calculus }))
+    let description = Description { noises, is_additive, calculus };
+    with_dtype!(options, solve_as(&Library(library), start, &options, &description))
+}
+
+fn solve_as<'py, T: Real + Element>(
+    library: &Library<'py>,
+    start: Bound<'py, PyAny>,
+    options: &Options,
+    description: &Description,
+) -> PyResult<Batch> {
+    let origin = Array2::<T>::zeros((1, 1));
+    let progress = watching::shown_progress();
+    let run = options.apply(Field::<T>::simulate(description).start(&origin).progress(&progress), None)?;
+    let noise = |normals: Array2<f64>| library.call("noise", (normals.into_pyarray(library.0.py()),));
+    let found = run.solve_arrays(library, start, noise).py()?;
+    Ok(Batch {
+        method: found.method.name(),
+        times: found.times,
+        states: found.states.into_iter().map(Bound::unbind).collect(),
+        steps: found.steps,
+        nfe: found.nfe,
+        outcomes: found.outcomes.into_iter().map(|outcome| outcome as u8).collect(),
+    })
 }

@@ -3,12 +3,17 @@
 mod arrays;
 mod bridge;
 mod diffusion;
+mod errors;
 mod flows;
 mod model;
 mod options;
+mod parts;
+mod process;
 mod report;
 mod simulate;
+mod statistics;
 mod targets;
+mod watching;
 
 use pyo3::prelude::*;
 
@@ -22,15 +27,19 @@ fn main(py: Python, words: Vec<std::ffi::OsString>) -> u8 {
 mod native {
     #[pymodule_export]
     use super::{
-        arrays::solve_arrays,
+        arrays::{Batch, solve_arrays},
         bridge::Document,
         diffusion::{Path, audit_budgets, check_tuned, tune},
         flows::{Flow, audit, check, train},
         main,
         model::Model,
-        report::{Report, summarise},
-        simulate::{Langevin, converge, divide, merge, run_part, solve},
+        parts::{divide, merge, run_part},
+        process::{after_fork_in_child, after_fork_in_parent, before_exit, before_fork, guarded},
+        report::Report,
+        simulate::{Langevin, converge, random_paths, solve},
+        statistics::{outcomes, quantile_levels, statistic_names, summarise},
         targets::Target,
+        watching::show_progress_with,
     };
 
     #[pymodule_export]

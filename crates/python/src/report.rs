@@ -1,30 +1,12 @@
 //! A run's report. Python reads what it needs when it needs it, so a small run pays for nothing more.
 
-use itoflow::Summary;
-use itoflow::ndarray::{Array2, Array3, Axis};
+use itoflow::ndarray::Array2;
 use itoflow_reports::figure::Plot;
 use itoflow_reports::text;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
-use crate::bridge::{self, IntoPyResult};
-
-/// In the order of `Statistics` in `_solution.py`.
-const COLUMNS: usize = 16;
-
-fn columns(summary: &Summary) -> [f64; COLUMNS] {
-    let Summary { count, mean, stderr, var, skewness, kurtosis, min, max, quantile_error, quantiles, .. } = *summary;
-    let first = [count as f64, mean, stderr, var, skewness, kurtosis, min, max, quantile_error];
-    std::array::from_fn(|k| first.get(k).copied().unwrap_or_else(|| quantiles[k - first.len()]))
-}
-
-/// The statistics of each row of values.
-#[pyfunction]
-pub fn summarise<'py>(py: Python<'py>, values: PyReadonlyArray2<f64>) -> Bound<'py, PyArray2<f64>> {
-    let rows: Vec<_> =
-        values.as_array().axis_iter(Axis(0)).map(|row| columns(&Summary::of(&mut row.to_vec()))).collect();
-    Array2::from(rows).into_pyarray(py)
-}
+use crate::{bridge, statistics, watching};
 
 #[pyclass(frozen)]
 pub struct Report {
@@ -68,22 +50,34 @@ impl Report {
     /// All but the long arrays, as JSON.
     fn facts(&self) -> PyResult<String> {
         let report = &self.report;
-
         bridge::json(&serde_json::json!({
-            "method": report.method_name(), "paths": report.paths, "steps": report.steps, "nfe": report.nfe, "seed": report.seed,
-            "failed": report.failed, "stopped": report.stopped, "seconds": report.seconds, "names": report.names, "states": report.states, "step_choice": report.choice, "instability": report.instability, "mixing": self.plot.mixing, "warnings": self.warnings(),
+            "method": report.method_name(),
+            "paths": report.paths,
+            "steps": report.steps,
+            "nfe": report.nfe,
+            "seed": report.seed,
+            "failed": report.failed,
+            "stopped": report.stopped,
+            "seconds": report.seconds,
+            "names": report.names,
+            "states": report.states,
+            "step_choice": report.choice,
+            "instability": report.instability,
+            "mixing": self.plot.mixing,
+            "warnings": self.warnings(),
         }))
     }
 
-    /// Of shape (groups, times × names, statistics).
-    fn statistics<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray3<f64>> {
-        let (report, mut all) = (
-            &self.report,
-            Array3::zeros((self.report.groups.len(), self.report.times.len() * self.report.names.len(), COLUMNS)),
-        );
-        let summaries = report.groups.iter().flat_map(|group| (0..report.times.len()).flat_map(|time| group.at(time)));
-        all.iter_mut().zip(summaries.flat_map(|summary| columns(&summary))).for_each(|(cell, value)| *cell = value);
-        all.into_pyarray(py)
+    /// One row for each group, time and name, in that order.
+    fn statistics<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
+        let report = &self.report;
+        let mut rows = Vec::with_capacity(report.groups.len() * report.times.len() * report.names.len());
+        for group in &report.groups {
+            for time in 0..report.times.len() {
+                rows.extend(group.at(time).iter().map(statistics::row));
+            }
+        }
+        Array2::from(rows).into_pyarray(py)
     }
 
     fn text(&self) -> PyResult<String> {
@@ -95,7 +89,8 @@ impl Report {
     }
 
     fn picture(&self, py: Python, extension: &str, range: Option<(f64, f64)>) -> PyResult<Vec<u8>> {
-        let (format, plot) = (bridge::format(extension)?, Plot { range, ..self.plot.clone() });
-        py.detach(|| plot.encode(&self.report, format)).py()
+        let format = bridge::format(extension)?;
+        let plot = Plot { range, ..self.plot.clone() };
+        watching::detached(py, || plot.encode(&self.report, format))
     }
 }

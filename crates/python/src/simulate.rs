@@ -1,23 +1,26 @@
 //! Running whatever can be simulated: a model, Langevin dynamics or a flow.
 
-use itoflow::{ConvergenceStudy, Division, Outcome, Real, Simulation};
+use itoflow::{ConvergenceStudy, Outline, Real, Simulation};
 use itoflow_reports::figure::{Plot, convergence_figure};
 use itoflow_reports::page::Block;
-use itoflow_reports::text::MAX_TIMES;
+use itoflow_reports::text::{MAX_TIMES, convergence_blocks};
 use numpy::{Element, IntoPyArray};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use crate::bridge::{Document, IntoPyResult, watch};
+use crate::bridge::Document;
+use crate::errors::IntoPyResult;
 use crate::flows::Flow;
 use crate::model::Model;
-use crate::options::{self, get, with_dtype};
+use crate::options::{Options, with_dtype};
+use crate::process;
 use crate::report::Report;
 use crate::targets::Target;
+use crate::watching::{Place, detached, watch};
 
 /// A run of so few paths is one block, which the calling thread takes.
 const ONE_BLOCK: u64 = 256;
+/// So few paths are never shared among threads.
+const ONE_TILE: u64 = 64;
 
 #[pyclass(frozen)]
 pub struct Langevin(itoflow::Langevin);
@@ -42,149 +45,118 @@ pub enum Subject<'py> {
 }
 
 impl Subject<'_> {
-    fn with_simulation<T: Real + Element, V>(
+    /// Lends `work` the run that the options describe.
+    pub fn with_simulation<T: Real + Element, V>(
         &self,
-        options: &Bound<PyDict>,
+        options: &Options,
         work: impl FnOnce(Simulation<T>) -> PyResult<V>,
     ) -> PyResult<V> {
-        let (start, simulation) = (
-            options::start(options)?,
-            match self {
-                Self::Model(model) => model.get().0.simulate_as(),
-                Self::Langevin(langevin) => langevin.get().0.simulate(),
-                Self::Flow(flow) => flow.get().0.simulate(),
-            },
-        );
-        work(options::apply(simulation, options, start.as_ref())?)
+        let start = options.start()?;
+        let simulation = match self {
+            Self::Model(model) => model.get().0.simulate_as(),
+            Self::Langevin(langevin) => langevin.get().0.simulate(),
+            Self::Flow(flow) => flow.get().0.simulate(),
+        };
+        work(options.apply(simulation, start.as_ref())?)
+    }
+
+    fn langevin(&self) -> Option<&itoflow::Langevin> {
+        if let Self::Langevin(langevin) = self { Some(&langevin.get().0) } else { None }
+    }
+
+    fn place(&self, options: &Options, outline: &Outline) -> Place {
+        let rows = outline.paths * outline.groups;
+        let is_small = rows <= ONE_BLOCK && !outline.needs_pilot && options.threads.is_none();
+        // Even a small run shares out a large model's tiles, a network or a file. From the calling thread that goes
+        // to a global pool, which a forked child has lost.
+        let is_serial = rows <= ONE_TILE && options.out.is_none() && !matches!(self, Self::Flow(_));
+        if is_small && (is_serial || !process::is_forked()) { Place::ThisThread } else { Place::Pool(options.threads) }
     }
 }
 
-/// The states, the observables and the outcomes' numbers, which NumPy takes over without a copy.
-type Paths = (Py<PyAny>, Py<PyAny>, Py<PyAny>);
+/// Arrays that NumPy has taken over without a copy.
+#[derive(IntoPyObject)]
+pub struct Paths {
+    states: Py<PyAny>,
+    observables: Py<PyAny>,
+    status: Py<PyAny>,
+}
 
-fn hand_over<T: Element>(py: Python, (states, observables, outcomes): itoflow::Paths<T>) -> Paths {
-    let outcomes: Vec<u8> = outcomes.into_iter().map(|outcome: Outcome| outcome as u8).collect();
-    let [states, observables] = [states, observables].map(|array| array.into_pyarray(py).into_any().unbind());
-    (states, observables, outcomes.into_pyarray(py).into_any().unbind())
+impl Paths {
+    pub fn new<T: Element>(py: Python, (states, observables, outcomes): itoflow::Paths<T>) -> Self {
+        let status: Vec<u8> = outcomes.into_iter().map(|outcome| outcome as u8).collect();
+        Self {
+            states: states.into_pyarray(py).into_any().unbind(),
+            observables: observables.into_pyarray(py).into_any().unbind(),
+            status: status.into_pyarray(py).into_any().unbind(),
+        }
+    }
+}
+
+/// How many paths a model with noise gets if nothing implies a number.
+#[pyfunction]
+pub fn random_paths() -> PyResult<u64> {
+    let brownian = itoflow::Model::parse("dx = dW; start x = 0").py()?;
+    Ok(brownian.simulate().to(1.0).outline().py()?.paths)
 }
 
 #[pyfunction]
-pub fn solve(subject: Subject, options: &Bound<PyDict>) -> PyResult<(Report, Option<Paths>)> {
-    fn solve_as<T: Real + Element>(subject: Subject, options: &Bound<PyDict>) -> PyResult<(Report, Option<Paths>)> {
-        let (out, keeps_paths) = (get::<std::path::PathBuf>(options, "out")?, !options.contains("streams")?);
-        let langevin = if let Subject::Langevin(langevin) = &subject { Some(&langevin.get().0) } else { None };
-        let mut plot = Plot { density: langevin.map(|langevin| langevin.density().clone()), ..Plot::default() };
-        let (report, paths) = subject.with_simulation::<T, _>(options, |run| {
-            let run = if options.contains("plots")? { plot.prepare(run).py()? } else { run };
-            let outline = run.outline().py()?;
-            // Whoever keeps the paths may never look at the statistics, so Python asks for the rest when it needs them.
-            let defers = outline.is_cheap_to_repeat && (keeps_paths || out.is_some());
-            let run = if defers { run.summarise_at_most(MAX_TIMES) } else { run };
-            let is_small =
-                outline.paths * outline.groups <= ONE_BLOCK && !outline.needs_pilot && !options.contains("threads")?;
-            watch(options.py(), is_small, |progress| {
-                let run = run.progress(progress);
-                match out {
-                    Some(path) => Ok((run.write(path)?, None)),
-                    None if keeps_paths => {
-                        run.solve().map(|all| (all.report, Some((all.states, all.observables, all.outcomes))))
-                    }
-                    None => Ok((run.run()?, None)),
+pub fn solve(py: Python, subject: Subject, options: Options) -> PyResult<(Report, Option<Paths>)> {
+    with_dtype!(options, solve_as(py, &subject, &options))
+}
+
+fn solve_as<T: Real + Element>(py: Python, subject: &Subject, options: &Options) -> PyResult<(Report, Option<Paths>)> {
+    let out = options.out.as_deref();
+    let keeps_paths = !options.streams;
+    let mut plot = Plot { density: subject.langevin().map(|langevin| langevin.density().clone()), ..Plot::default() };
+    let (report, paths) = subject.with_simulation::<T, _>(options, |mut run| {
+        if options.plots {
+            run = plot.prepare(run).py()?;
+        }
+        let outline = run.outline().py()?;
+        // Whoever keeps the paths may never look at the statistics, so Python asks for the rest when it needs them.
+        if outline.is_cheap_to_repeat && (keeps_paths || out.is_some()) {
+            run = run.summarise_at_most(MAX_TIMES);
+        }
+        watch(py, subject.place(options, &outline), |progress| {
+            let run = run.progress(progress);
+            match out {
+                Some(path) => Ok((run.write(path)?, None)),
+                None if keeps_paths => {
+                    let all = run.solve()?;
+                    Ok((all.report, Some((all.states, all.observables, all.outcomes))))
                 }
-            })
-        })?;
-        plot.mixing = langevin.map_or(Ok(Vec::new()), |langevin| langevin.mixing(&report)).py()?;
-        Ok((Report { report, plot }, paths.map(|paths| hand_over(options.py(), paths))))
+                None => Ok((run.run()?, None)),
+            }
+        })
+    })?;
+    if let Some(langevin) = subject.langevin() {
+        plot.mixing = detached(py, || langevin.mixing(&report))?;
     }
-    with_dtype!(options, solve_as(subject, options))
+    Ok((Report { report, plot }, paths.map(|paths| Paths::new(py, paths))))
 }
 
 #[pyfunction]
-pub fn converge(subject: Subject, options: &Bound<PyDict>, methods: Vec<String>, levels: u32) -> PyResult<Document> {
+pub fn converge(
+    py: Python,
+    subject: Subject,
+    options: Options,
+    methods: Vec<String>,
+    levels: u32,
+) -> PyResult<Document> {
     fn study<T: Real + Element>(
-        subject: Subject,
-        options: &Bound<PyDict>,
+        py: Python,
+        subject: &Subject,
+        options: &Options,
         study: &ConvergenceStudy,
     ) -> PyResult<itoflow::Convergence> {
         subject.with_simulation::<T, _>(options, |run| {
-            watch(options.py(), false, |progress| run.progress(progress).converge(study))
+            watch(py, Place::Pool(None), |progress| run.progress(progress).converge(study))
         })
     }
     let methods = methods.iter().map(|name| name.parse()).collect::<itoflow::Result<_>>().py()?;
-    let found = with_dtype!(options, study(subject, options, &ConvergenceStudy { methods, levels }))?;
-    let (figure, tables) = (convergence_figure(&found), itoflow_reports::text::convergence_blocks(&found));
-    Document::new(
-        "Convergence",
-        &found,
-        vec![Block::figure("Errors against cost", &figure).py()?],
-        tables,
-        Some(figure),
-    )
-}
-
-fn pack(value: &impl serde::Serialize) -> PyResult<Vec<u8>> {
-    postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), value)).map_err(|error| PyValueError::new_err(error.to_string()))
-}
-
-fn unpack<V: serde::de::DeserializeOwned>(bytes: &[u8]) -> PyResult<V> {
-    let found = postcard::from_bytes::<(String, V)>(bytes).ok().filter(|found| found.0 == env!("CARGO_PKG_VERSION"));
-    found.map(|found| found.1).ok_or_else(|| {
-        PyValueError::new_err("a worker has another version of itoflow\nhelp: install the same one everywhere")
-    })
-}
-
-/// The division, and the first and the end path of each part.
-#[pyfunction]
-pub fn divide(subject: Subject, options: &Bound<PyDict>) -> PyResult<(Vec<u8>, Vec<(u64, u64)>)> {
-    fn divide_as<T: Real + Element>(subject: Subject, options: &Bound<PyDict>) -> PyResult<Division> {
-        subject.with_simulation::<T, _>(options, |run| {
-            watch(options.py(), false, |progress| run.progress(progress).divide())
-        })
-    }
-    let division = with_dtype!(options, divide_as(subject, options))?;
-    Ok((pack(&division)?, division.ranges().into_iter().map(|range| (range.start, range.end)).collect()))
-}
-
-#[pyfunction]
-pub fn run_part(
-    subject: Subject,
-    options: &Bound<PyDict>,
-    division: &[u8],
-    range: (u64, u64),
-) -> PyResult<(Vec<u8>, Option<Paths>)> {
-    fn run_as<T: Real + Element>(
-        subject: Subject,
-        options: &Bound<PyDict>,
-        division: &Division,
-        range: (u64, u64),
-    ) -> PyResult<(Vec<u8>, Option<Paths>)> {
-        let (py, keeps_paths) = (options.py(), !options.contains("streams")?);
-        let (part, paths) = subject.with_simulation::<T, _>(options, |run| {
-            py.detach(|| run.run_part(division, range.0..range.1, keeps_paths)).py()
-        })?;
-        Ok((pack(&part)?, paths.map(|paths| hand_over(py, paths))))
-    }
-    with_dtype!(options, run_as(subject, options, &unpack(division)?, range))
-}
-
-#[pyfunction]
-pub fn merge(
-    subject: Subject,
-    options: &Bound<PyDict>,
-    division: &[u8],
-    parts: Vec<Vec<u8>>,
-    seconds: f64,
-) -> PyResult<Report> {
-    fn merge_as<T: Real + Element>(
-        subject: Subject,
-        options: &Bound<PyDict>,
-        division: &Division,
-        parts: Vec<itoflow::Part>,
-    ) -> PyResult<itoflow::Report> {
-        subject.with_simulation::<T, _>(options, |run| options.py().detach(|| run.merge(division, parts)).py())
-    }
-    let parts = parts.iter().map(|bytes| unpack(bytes)).collect::<PyResult<_>>()?;
-    let mut report = with_dtype!(options, merge_as(subject, options, &unpack(division)?, parts))?;
-    report.seconds += seconds;
-    Ok(Report { report, plot: Plot::default() })
+    let found = with_dtype!(options, study(py, &subject, &options, &ConvergenceStudy { methods, levels }))?;
+    let figure = convergence_figure(&found);
+    let highlights = vec![Block::figure("Errors against cost", &figure).py()?];
+    Document::new("Convergence", &found, highlights, convergence_blocks(&found), Some(figure))
 }

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView1};
 
 use super::Check;
-use super::subjects::{Experiment, Subject};
+use super::subjects::{Experiment, Normal, Subject};
 use crate::{
     Brownian, ConvergenceStudy, Density, LogDensity, Method, Mixture, Model, OrnsteinUhlenbeck, Result, Stream, Summary,
 };
@@ -14,9 +14,14 @@ const STANDARD_ERRORS: f64 = 5.0;
 pub(super) const SIGMA: f64 = 1.5;
 pub(super) const LANGEVIN_SIGMA: f64 = 1.7;
 pub(super) const COARSE_STEP: f64 = 0.1;
+pub(super) const FINE_STEP: f64 = 0.01;
 
 pub(super) const ODE: &str = "σ = 0 gives the ODE's solution";
 pub(super) const COARSE_VARIANCE: &str = "Brownian variance σ²t, h = 0.1";
+pub(super) const FINE_VARIANCE: &str = "Brownian variance σ²t, h = 0.01";
+pub(super) const BROWNIAN_MEAN: &str = "Brownian mean";
+pub(super) const OU_MEAN: &str = "OU mean at t = 1";
+pub(super) const OU_VARIANCE: &str = "OU stationary variance σ²/2θ";
 pub(super) const KURTOSIS: &str = "Kurtosis of one increment";
 pub(super) const INDEPENDENCE: &str = "Correlation of successive increments";
 pub(super) const LANGEVIN_VARIANCE: &str = "Langevin's variance toward N(2, 1.3²), σ = 1.7";
@@ -32,11 +37,16 @@ fn moments(values: ArrayView1<f64>) -> Summary {
     if summary.count == values.len() as u64 { summary } else { Summary::moments_of(&[]) }
 }
 
+/// About the means, or noise whose mean is not zero would seem to repeat itself.
+fn correlation(first: ArrayView1<f64>, second: ArrayView1<f64>) -> f64 {
+    let [a, b] = [moments(first), moments(second)];
+    let covariance = (&first - a.mean).dot(&(&second - b.mean)) / PATHS as f64;
+    covariance / (a.var * b.var).sqrt()
+}
+
 fn largest_gap(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
-    a.iter()
-        .zip(b)
-        .map(|(a, b)| (a - b).abs())
-        .fold(0.0, |most, gap| if gap <= most || most.is_nan() { most } else { gap })
+    // Of absolute values, this order puts NaN last, so it fails the check.
+    (a - b).iter().map(|gap| gap.abs()).max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
 struct Bench<'a> {
@@ -75,7 +85,8 @@ impl Bench<'_> {
                 let end = self.run(scheme.method, Experiment { steps, every: steps, ..decay })?[[1, 0]];
                 Ok::<_, crate::Error>(end - process.mean(1.0))
             };
-            let (ratio, right) = (error(32)? / error(64)?, f64::from(scheme.order).exp2());
+            let ratio = error(32)? / error(64)?;
+            let right = f64::from(scheme.order).exp2();
             self.check(format!("{}'s error ratio when h is halved", scheme.name), right, ratio, 0.05 * right);
             let calls = self.subject.count_calls(scheme.method, 50)? as f64;
             self.check(format!("{}'s calls in 50 steps", scheme.name), 50.0 * scheme.evaluations as f64, calls, 0.0);
@@ -87,41 +98,47 @@ impl Bench<'_> {
     }
 
     fn brownian(&mut self) -> Result<()> {
-        let (process, to) = (OrnsteinUhlenbeck { theta: 0.0, sigma: SIGMA, start: 0.0 }, 2.0);
+        let process = OrnsteinUhlenbeck { theta: 0.0, sigma: SIGMA, start: 0.0 };
+        let to = 2.0;
         let variance = Brownian { sigma: SIGMA, start: 0.0 }.variance(to);
         let steps = (to / COARSE_STEP).round() as u64;
         let coarse = self.run(Method::Euler, Experiment { every: 1, ..self.experiment(process, to, steps) })?;
-        let fine = self.run(Method::Euler, self.experiment(process, to, 200))?;
+        let fine = self.run(Method::Euler, self.experiment(process, to, (to / FINE_STEP).round() as u64))?;
         let end = moments(coarse.row(steps as usize));
-        self.check("Brownian mean", 0.0, end.mean, noise(variance));
+        self.check(BROWNIAN_MEAN, 0.0, end.mean, noise(variance));
         self.check(COARSE_VARIANCE, variance, end.var, variance * noise(2.0));
-        self.check("Brownian variance σ²t, h = 0.01", variance, moments(fine.row(1)).var, variance * noise(2.0));
+        self.check(FINE_VARIANCE, variance, moments(fine.row(1)).var, variance * noise(2.0));
         // A sum of many increments is nearly normal whatever they are, so look at one.
-        let (first, second) = (coarse.row(1), &coarse.row(2) - &coarse.row(1));
+        let first = coarse.row(1);
+        let second = &coarse.row(2) - &first;
         self.check(KURTOSIS, 3.0, moments(first).kurtosis, noise(24.0));
-        let spread = (moments(first).var * moments(second.view()).var).sqrt();
-        self.check(INDEPENDENCE, 0.0, first.dot(&second) / PATHS as f64 / spread, noise(1.0));
+        self.check(INDEPENDENCE, 0.0, correlation(first, second.view()), noise(1.0));
         Ok(())
     }
 
     fn ornstein_uhlenbeck(&mut self) -> Result<()> {
-        let (process, h) = (OrnsteinUhlenbeck { theta: 0.7, sigma: SIGMA, start: 2.0 }, 0.02);
+        let process = OrnsteinUhlenbeck { theta: 0.7, sigma: SIGMA, start: 2.0 };
+        let h = 0.02;
         let states = self.run(Method::Euler, Experiment { every: 50, ..self.experiment(process, 8.0, 400) })?;
-        let (mean, variance, step_bias) = (process.mean(1.0), process.stationary_variance(), process.theta * h / 2.0);
+        let mean = process.mean(1.0);
+        let variance = process.stationary_variance();
+        let step_bias = process.theta * h / 2.0;
         let tolerance = noise(process.variance(1.0)) + mean * process.theta * step_bias;
-        self.check("OU mean at t = 1", mean, moments(states.row(1)).mean, tolerance);
+        self.check(OU_MEAN, mean, moments(states.row(1)).mean, tolerance);
         let tolerance = variance * (noise(2.0) + step_bias);
-        self.check("OU stationary variance σ²/2θ", variance, moments(states.row(8)).var, tolerance);
+        self.check(OU_VARIANCE, variance, moments(states.row(8)).var, tolerance);
         Ok(())
     }
 
     fn langevin(&mut self) -> Result<()> {
         const MEAN: &str = "Langevin's mean toward N(2, 1.3²), σ = 1.7";
         const SAME_PATHS: &str = "Langevin on N(0, σ²/2θ) less OU, path by path";
-        let (mean, variance, h) = (2.0, 1.69, 0.02);
+        let mean = 2.0;
+        let variance = 1.69;
+        let h = 0.02;
         let theta = LANGEVIN_SIGMA * LANGEVIN_SIGMA / (2.0 * variance);
         let process = OrnsteinUhlenbeck { theta, sigma: LANGEVIN_SIGMA, start: 0.0 };
-        let settling = Experiment { target: Some((mean, variance)), ..self.experiment(process, 12.0, 600) };
+        let settling = Experiment { target: Some(Normal { mean, variance }), ..self.experiment(process, 12.0, 600) };
         let Some(states) = self.subject.run(Method::Euler, &settling)? else {
             self.checks.extend([MEAN, LANGEVIN_VARIANCE, SAME_PATHS].map(Check::skipped));
             return Ok(());
@@ -131,8 +148,9 @@ impl Bench<'_> {
         self.check(LANGEVIN_VARIANCE, variance, end.var, variance * (noise(2.0) + theta * h / 2.0));
 
         let ou = Experiment { every: 1, paths: 100, ..self.experiment(process, 2.0, 100) };
-        let (once, again) = (self.run(Method::Euler, ou)?, self.run(Method::Euler, ou)?);
-        let langevin = self.run(Method::Euler, Experiment { target: Some((0.0, variance)), ..ou })?;
+        let once = self.run(Method::Euler, ou)?;
+        let again = self.run(Method::Euler, ou)?;
+        let langevin = self.run(Method::Euler, Experiment { target: Some(Normal { mean: 0.0, variance }), ..ou })?;
         // Paths can be compared only if the seed fixes the noise.
         let compared = Check::new(SAME_PATHS, 0.0, largest_gap(&langevin, &once), 1e-12);
         self.checks.push(if once == again { compared } else { Check::skipped(SAME_PATHS) });

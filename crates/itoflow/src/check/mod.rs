@@ -14,22 +14,31 @@ pub use self::subjects::{Drift, OwnSolver};
 use self::subjects::{Engine, Own};
 use crate::Result;
 
+/// How a check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// Within the tolerance.
     Pass,
+    /// Outside it, or not a number.
     Fail,
     /// The solver lacks what the check needs.
     Skip,
 }
 
+/// One measurement beside its right answer. The numbers of a skipped one are NaN.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
+    /// What was measured, in words.
     pub name: String,
+    /// The value from a closed form.
     pub theory: f64,
+    /// The value from the solver.
     pub measured: f64,
+    /// How far apart the two may be.
     pub tolerance: f64,
+    /// Whether they were that close.
     pub verdict: Verdict,
 }
 
@@ -44,9 +53,11 @@ impl Check {
     }
 }
 
+/// All the checks of one solver.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Checks {
+    /// In the order in which they ran.
     pub checks: Vec<Check>,
     /// The classic mistake that would explain the failures, if there is one.
     pub likely_bug: Option<&'static str>,
@@ -60,6 +71,7 @@ impl Checks {
         Ok(Self::judged(checks))
     }
 
+    /// A user's own step. An error that it returns ends the checks.
     pub fn of_solver(solver: &mut dyn OwnSolver, seed: u64) -> Result<Self> {
         experiments::common(&mut Own(solver), seed).map(Self::judged)
     }
@@ -68,10 +80,12 @@ impl Checks {
         Self { likely_bug: diagnosis::likely_bug(&checks), checks }
     }
 
+    /// How many checks came out so.
     pub fn count(&self, verdict: Verdict) -> usize {
         self.checks.iter().filter(|check| check.verdict == verdict).count()
     }
 
+    /// Whether none failed. Some may have been skipped.
     pub fn passed(&self) -> bool {
         self.count(Verdict::Fail) == 0
     }

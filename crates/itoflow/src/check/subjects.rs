@@ -64,10 +64,16 @@ pub trait OwnSolver {
 }
 
 #[derive(Clone, Copy)]
+pub(super) struct Normal {
+    pub mean: f64,
+    pub variance: f64,
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Experiment {
     pub process: OrnsteinUhlenbeck,
-    /// A Gaussian's mean and variance. If given, Langevin dynamics toward it takes the place of the process's drift.
-    pub target: Option<(f64, f64)>,
+    /// If given, Langevin dynamics toward it takes the place of the process's drift.
+    pub target: Option<Normal>,
     pub to: f64,
     pub steps: u64,
     /// The states are kept at the start and after every so many steps.
@@ -104,7 +110,7 @@ impl Subject for Engine {
     fn run(&mut self, method: Method, experiment: &Experiment) -> Result<Option<Array2<f64>>> {
         let &Experiment { process, to, steps, every, paths, seed, .. } = experiment;
         let model = match experiment.target {
-            Some((mean, variance)) => {
+            Some(Normal { mean, variance }) => {
                 let target = Arc::new(Mixture::from(Gaussian::isotropic(&[mean], variance.sqrt())?));
                 Langevin::starting_from(target, process.sigma, Some(process.start), Some(0.0))?.model().clone()
             }
@@ -127,7 +133,8 @@ pub(super) struct Own<'a>(pub &'a mut dyn OwnSolver);
 impl Own<'_> {
     fn drive(&mut self, drift: &Drift, experiment: &Experiment) -> Result<Array2<f64>> {
         let &Experiment { process, to, steps, every, paths, seed, .. } = experiment;
-        let (mut x, h) = (vec![process.start; paths as usize], to / steps as f64);
+        let mut x = vec![process.start; paths as usize];
+        let h = to / steps as f64;
         let mut kept = Array2::from_elem(((steps / every) as usize + 1, x.len()), process.start);
         self.0.restart(seed).map_err(Error::Field)?;
         for step in 1..=steps {
@@ -144,7 +151,8 @@ impl Own<'_> {
 
 impl Subject for Own<'_> {
     fn schemes(&self) -> Vec<Scheme> {
-        let (order, evaluations) = (self.0.order(), self.0.evaluations_per_step());
+        let order = self.0.order();
+        let evaluations = self.0.evaluations_per_step();
         vec![Scheme { name: "The step", method: Method::Euler, order, evaluations }]
     }
 
@@ -152,7 +160,7 @@ impl Subject for Own<'_> {
         let drift = match experiment.target {
             None => Some(Drift::new(-experiment.process.theta, 0.0)),
             // A Gaussian's score is linear, so its slope tells the whole drift.
-            Some((mean, variance)) => {
+            Some(Normal { mean, variance }) => {
                 let slope = self.0.langevin_drift(-1.0 / variance, experiment.process.sigma).map_err(Error::Field)?;
                 slope.map(|slope| Drift::new(slope, mean))
             }
@@ -161,7 +169,8 @@ impl Subject for Own<'_> {
     }
 
     fn count_calls(&mut self, _: Method, steps: u64) -> Result<u64> {
-        let (drift, process) = (Drift::new(-1.0, 0.0), OrnsteinUhlenbeck { theta: 1.0, sigma: 0.0, start: 1.0 });
+        let drift = Drift::new(-1.0, 0.0);
+        let process = OrnsteinUhlenbeck { theta: 1.0, sigma: 0.0, start: 1.0 };
         self.drive(&drift, &Experiment { process, target: None, to: 1.0, steps, every: steps, paths: 1, seed: 0 })?;
         Ok(drift.calls.load(Relaxed))
     }

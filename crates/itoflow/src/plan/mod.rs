@@ -236,10 +236,9 @@ impl<'a, T: Real> Plan<'a, T> {
 
     /// Runs `work` where its parallel parts use the threads that were asked for.
     pub fn in_pool<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
-        match self.threads {
-            Some(threads) => rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work),
-            None => work(),
-        }
+        // Waking a pool takes longer than a tiny run does.
+        let is_tiny = self.threads.is_none() && self.rows() <= crate::statistics::LEAF;
+        if is_tiny { work() } else { crate::threads::install(self.threads, work) }
     }
 }
 

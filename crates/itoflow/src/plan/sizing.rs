@@ -21,7 +21,7 @@ impl<T: Real> Plan<'_, T> {
     }
 
     fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { rayon::current_num_threads() })
+        self.threads.unwrap_or_else(|| if self.rows() <= LEAF { 1 } else { crate::threads::available() })
     }
 
     pub(super) fn choose_summarised(&mut self, at_most: usize) -> Result<()> {

@@ -1,0 +1,82 @@
+"""Solving equations that are compiled, from text or from a traced function."""
+
+import copy
+import os
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._distributed import solve_distributed
+from ._functions import Problem
+from ._model import Model
+from ._options import Options, add_start, has_rows, random_paths, span, state_names
+from ._solution import Paths, Solution
+from ._trace import Function, Setting, trace_model
+
+ModelLike = str | os.PathLike[str] | Model | Function
+_PLOTTED_PATHS = 50_000
+
+
+def compile_model(problem: Problem, found: Options) -> Model:
+    """Also adds the start to the options."""
+    if callable(problem.model):
+        return _trace(problem, found)
+    if problem.diffusion is not None or problem.observe or problem.is_stratonovich:
+        raise ValueError("diffusion, observe and calculus go with a function\nhelp: write them into the equations")
+    model = problem.model if isinstance(problem.model, Model) else Model(problem.model)
+    if problem.start is not None:
+        add_start(found, problem.start, model._native.states())
+    return model
+
+
+def _trace(problem: Problem, found: Options) -> Model:
+    if problem.start is None:
+        raise ValueError(
+            "a function needs a start\nhelp: pass start= with one value for each state, or one row for each path"
+        )
+    add_start(found, problem.start, None)
+    if problem.diffusion is not None and not has_rows(problem.start) and not _varies_by_path(found):
+        found.setdefault("paths", random_paths())
+    names = found.get("start_names") or state_names(found["start"].shape[1])
+    setting = Setting(names, found["start"], {**found.get("params", {}), **found.get("sweep", {})}, span(found))
+    return Model(trace_model(problem.model, problem.diffusion, problem.observe, setting, problem.is_stratonovich))
+
+
+def _varies_by_path(found: Options) -> bool:
+    return len(found.get("start", ())) > 1 or any(np.ndim(values) for values in found.get("params", {}).values())
+
+
+def solve_compiled(problem: Problem, found: Options, executor: Any) -> Solution:
+    model = compile_model(problem, found)
+    if executor is None:
+        return solve_subject(model._native, found)
+    return _solution(model._native, found, *solve_distributed(model, found, executor))
+
+
+def solve_subject(subject: Any, found: Options) -> Solution:
+    """`subject` is a native model, Langevin dynamics or flow."""
+    return _solution(subject, found, *_native.solve(subject, found))
+
+
+def _streaming(found: Options) -> Options:
+    """For running again, to keep neither paths nor a file."""
+    again = found.copy()
+    again.pop("out", None)
+    again["streams"] = True
+    return again
+
+
+def _solution(subject: Any, found: Options, report: _native.Report, paths: Paths | None) -> Solution:
+    def redraw() -> _native.Report:
+        """Runs the first paths again, on the same steps, and keeps what a figure needs."""
+        plotted = {**_streaming(found), **report.steps_taken(), "plots": True}
+        if not _varies_by_path(found):
+            plotted["paths"] = min(report.paths(), _PLOTTED_PATHS)
+        return _native.solve(subject, plotted)[0]
+
+    if report.has_all_statistics():
+        return Solution(report, paths, redraw)
+    # From a second run with its own copy of the inputs, since the caller may change those or the kept paths.
+    again = copy.deepcopy(_streaming(found))
+    return Solution(report, paths, redraw, lambda: _native.solve(subject, again)[0])
