@@ -59,7 +59,12 @@ class Batched:
         columns = {name: values.reshape(shape) for name, values in self.per_path.items()}
         return dataclasses.replace(self, per_path=columns)
 
+    def variants(self, axes: int) -> list["Batched"]:
+        """A function may shape a path's parameter itself, as in `k[:, None]`, or count on it to broadcast."""
+        return [self, self.with_columns(axes)] if self.per_path else [self]
+
     def with_whole_parameters(self) -> "Batched":
+        """For a function that indexes a list, such as a polynomial's coefficients."""
         return dataclasses.replace(self, shared={**self.shared, **self.per_path}, per_path={})
 
     def path_by_path(self) -> "PathByPath":

@@ -6,12 +6,13 @@ over both signs and over six orders of magnitude.
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, library, namespace, to_numpy
+from ._arrays import Array, WrongShape, library, namespace, to_numpy
 from ._functions import Batched
 from ._options import Span
 
@@ -35,9 +36,10 @@ class Probe:
     paths: list[int] | None = None
     """The rows that are tried, if not all."""
 
-    def of_another_size(self) -> "Probe":
+    def of_another_size(self, about: int = 7) -> "Probe":
         """With a number of rows that no axis of the start has, so that no shape fits by chance."""
-        size = next(size for size in range(3, 99, 2) if size not in self.start.shape)
+        least = max(3, min(len(self.start), about))
+        size = next(size for size in itertools.count(least) if size not in self.start.shape)
         paths = np.linspace(0, len(self.start) - 1, size).astype(int).tolist()
         return Probe(self.start, self.span, paths)
 
@@ -49,6 +51,14 @@ class Probe:
         except Exception as error:
             return error
         return None
+
+    def takes_rows_for_numbers(self, function: Batched) -> bool:
+        """Whether a function runs on a batch only because each row has one state, as `if x[0] > 0` does."""
+        if self.start.shape[1:] != (1,):
+            return False
+        twice = Probe(namespace(self.start).tile(self.start, (1, 2)), self.span, self.paths)
+        error = twice.error(dataclasses.replace(function, shape=(2, *function.shape[1:])))
+        return error is not None and not isinstance(error, WrongShape)
 
     def agree(self, first: Batched, second: Batched, with_times: bool = False) -> bool:
         def holds(trial: Trial) -> bool:
@@ -78,7 +88,7 @@ class Probe:
                     return False
             return True
 
-        return self.start.shape[axis] == 1 and axis > 0 or self._always(holds)
+        return self._always(holds)
 
     def ignores_order(self, function: Batched) -> bool:
         """Whether reordering the rows only reorders the result."""

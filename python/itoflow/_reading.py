@@ -1,6 +1,7 @@
 """Decides what the axes of an opaque run mean: which are paths and which are states, and how to call each function."""
 
 import dataclasses
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from ._arrays import Array, WrongShape, as_floats, has_values, is_tensor, librar
 from ._functions import Batched, PathByPath, Problem, takes
 from ._options import Options, has_fixed_steps, has_rows, random_paths, span, stack_states, state_names
 from ._probing import Probe
+
+_SAMPLE = 1000
+"""Trials of a longer 1-D start take about so many of its entries."""
 
 
 class Use(NamedTuple):
@@ -41,6 +45,12 @@ class Reading:
 
 class Ambiguous(ValueError):
     """A function could be meant in two ways that give different equations."""
+
+    def __str__(self) -> str:
+        return (
+            f"the {self.args[0]} runs both on one path and on a batch of them, and gives different equations\n"
+            'help: pass opaque="path" if its x is one path\'s states, or opaque="batch" if x has a row for each path'
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,20 +100,26 @@ class Reader:
         drift, diffusion = self._bind(entries, per_path, self.noises)
         functions = [drift, diffusion] if isinstance(diffusion, Batched) else [drift]
         probe = Probe(entries, span(self.options))
-        few = probe.of_another_size()
+        few = probe.of_another_size(_SAMPLE)
+        takes_any_length = not any(map(few.error, functions))
+        if takes_any_length and paths > _SAMPLE:
+            probe = few
 
         def is_pathwise(function: Batched) -> bool:
             return not probe.error(function, self._is_adaptive) and probe.keeps_apart(function, 0)
 
         def is_uniform(function: Batched) -> bool:
-            return not few.error(function) and few.keeps_apart(function, 0) and few.ignores_order(function)
+            return takes_any_length and few.keeps_apart(function, 0) and few.ignores_order(function)
 
         are_paths = all(map(is_pathwise, functions))
         if are_paths and (is_tensor(start) or all(map(probe.is_elementwise, functions))):
-            uses = [Use(each, can_be_split=self.will_split and is_uniform(each)) for each in functions]
-            return Reading(entries, uses[0], uses[1] if uses[1:] else diffusion, self.noises, {})
+
+            def use(function: Batched) -> Use:
+                return Use(function, can_be_split=self.will_split and is_uniform(function))
+
+            return Reading(entries, use(drift), use(diffusion) if callable(diffusion) else diffusion, self.noises, {})
         # As one system the equation is right either way, so here the trials decide only the shape of the result.
-        keeps_shape = is_tensor(start) or are_paths and all(map(is_uniform, functions))
+        keeps_shape = is_tensor(start) or (are_paths and all(map(is_uniform, functions)))
         if keeps_shape and paths == len(start) and (are_paths or "paths" not in self.options):
             whole = dataclasses.replace(self, options={**self.options, "paths": 1}, form="path")
             return dataclasses.replace(whole._read_rows(start[None], {}), is_flat=True, names=None)
@@ -113,11 +129,12 @@ class Reader:
         """The parameters that are rows of numbers, as arrays."""
         found = {}
         for name, value in self.params.items():
-            if isinstance(value, list | tuple | range) and all(
-                isinstance(each, int | float | np.number) for each in value
-            ):
-                value = namespace(like).asarray(value, **({"device": like.device} if is_tensor(like) else {}))
-            if getattr(value, "ndim", None) == 1:
+            if isinstance(value, list | tuple | range) and all(isinstance(each, numbers.Real) for each in value):
+                found[name] = np.array(value)
+                if is_tensor(like):
+                    dtype = like.dtype if found[name].dtype.kind == "f" else None
+                    found[name] = namespace(like).as_tensor(found[name], dtype=dtype, device=like.device)
+            elif getattr(value, "ndim", None) == 1:
                 found[name] = value if is_tensor(value) else np.asarray(value)
         return found
 
@@ -183,7 +200,7 @@ class Reader:
             return None
         if not callable(diffusion):
             return len(diffusion[0]) if np.ndim(diffusion) == 2 else None
-        if self.form == "batch" or is_tensor(start) and not self._is_one_system():
+        if self._is_batch(start):
             return None
         function = self._bound(diffusion, "diffusion", (start.shape[1],), per_path)
         arrays = library(start, function)
@@ -194,16 +211,30 @@ class Reader:
         except Exception:  # it is written for a batch
             return None
         is_matrix = len(shape) == 2 and shape[0] == start.shape[1] and shape != (1, 1)
+        if is_matrix and shape == start.shape and self.form != "path" and not self._is_one_system():
+            # With as many paths as states, it could as well hold a strength for each path and state.
+            drift = self._bound(self.problem.model, "drift", shape[1:], per_path)
+            if not probe.error(function) and not isinstance(self._use(drift, probe).function, PathByPath):
+                raise Ambiguous("diffusion")
         return shape[1] if is_matrix else None
+
+    def _is_batch(self, start: Array) -> bool:
+        """Whether the functions are taken to be written for a batch, with no trial on one path."""
+        if isinstance(self.form, str):
+            return self.form == "batch"
+        if start.ndim != 2:
+            return True
+        # Only on a square tensor could a function for one path run and give another equation unnoticed.
+        return is_tensor(start) and not self._is_one_system() and not start.shape[0] == start.shape[1] > 1
 
     def _use(self, function: Batched, probe: Probe) -> Use:
         start = probe.start
         by_path = function.path_by_path()
         if self.form == "path":
             return Use(by_path)
-        is_batch = self.form == "batch" or not self._is_one_system() and (is_tensor(start) or start.ndim > 2)
+        is_batch = self._is_batch(start)
         needs_trials = self._is_adaptive or self.will_split or function.per_path
-        if not has_values(start) or is_batch and not needs_trials:
+        if not has_values(start) or (is_batch and not needs_trials):
             return Use(function.with_columns(start.ndim), can_be_split=False)
 
         few = probe.of_another_size()
@@ -211,24 +242,30 @@ class Reader:
         takes_one_path = not is_batch and path_error is None
         if takes_one_path and len(start) == 1 and self._is_one_system():
             return Use(by_path)
-        # A function may shape a path's parameter itself, as in k[:, None], or count on it to broadcast.
-        variants = [function, function.with_columns(start.ndim)] if function.per_path else [function]
-        batched = next((each for each in variants if not few.error(each)), None)
-        if takes_one_path:
-            return self._use_either(batched, by_path, few) if batched else Use(by_path)
+        batched = next((each for each in function.variants(start.ndim) if not few.error(each)), None)
+        if batched and takes_one_path:
+            return self._use_either(batched, by_path, few)
         if batched:
             return self._use_batched(batched, few)
-        if path_error and function.per_path and not few.error(by_path.with_whole_parameters()):
-            raise path_error  # for `read` to pass the lists whole
-        # It may hold an array of its own with a row for each path.
+        if takes_one_path:
+            return Use(by_path)
+        return self._use_at_full_size(function, probe, path_error)
+
+    def _use_at_full_size(self, function: Batched, probe: Probe, path_error: Exception | None) -> Use:
+        """The last resort: the function may hold an array of its own with a row for each path."""
+        if path_error:
+            whole = function.with_whole_parameters().path_by_path()
+            could_fit_by_chance = self._is_one_system() and len(probe.start) in (1, probe.start.shape[1])
+            if could_fit_by_chance or not probe.of_another_size().error(whole):
+                raise path_error
         errors = []
-        for each in reversed(variants):
-            if (error := probe.error(each)) is None:
-                return self._use_batched(each, probe)
+        for variant in reversed(function.variants(probe.start.ndim)):
+            if (error := probe.error(variant)) is None:
+                return self._use_batched(variant, probe)
             errors.append(error)
         # Report the failure of the form that it seems to be written in.
         seems_batched = isinstance(path_error, IndexError) or isinstance(errors[0], WrongShape)
-        if path_error is None or seems_batched and not self._is_one_system():
+        if path_error is None or (seems_batched and not self._is_one_system()):
             raise errors[0]
         raise path_error
 
@@ -243,9 +280,12 @@ class Reader:
 
     def _use_either(self, batched: Batched, by_path: PathByPath, probe: Probe) -> Use:
         """For a function that runs both on a batch and on one path."""
+        if probe.takes_rows_for_numbers(batched) and not probe.takes_rows_for_numbers(by_path):
+            return Use(by_path)
         if probe.agree(batched, by_path, self._is_adaptive):
             return Use(batched)
-        if self._is_one_system() or self._is_adaptive and probe.agree(batched, by_path):
+        needs_scalar_time = self._is_adaptive and probe.agree(batched, by_path)
+        if self._is_one_system() or needs_scalar_time:
             return Use(by_path)
         if probe.keeps_apart(batched, 0) or not probe.is_repeatable(batched):
             return self._use_batched(batched, probe)
@@ -258,10 +298,7 @@ class Reader:
             return self._use_batched(batched, probe)
         if not rows_are_alike and not states_stay_apart:
             return Use(by_path)
-        raise Ambiguous(
-            f"the {batched.what} runs both on one path and on a batch of them, and gives different equations\n"
-            'help: pass opaque="path" if its x is one path\'s states, or opaque="batch" if x has a row for each path'
-        )
+        raise Ambiguous(batched.what)
 
 
 def _broadcast(rows: Array, paths: int) -> Array:

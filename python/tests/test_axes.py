@@ -130,3 +130,20 @@ def test_one_path_fails_alone():
     with pytest.raises(itoflow.PathsFailed) as caught:
         opaque(lambda t, x: math.exp(x[0]), steps=100, start=[[-1.0], [3.0]])
     assert list(caught.value.solution.status) == [itoflow.Status.FINISHED, itoflow.Status.NOT_FINITE]
+
+
+@pytest.mark.parametrize("threshold", [0, -1e9])
+def test_a_row_of_one_state_is_not_taken_for_a_number(threshold):
+    start = np.array([[threshold + 1e8], [threshold - 1e8], [threshold + 2e8]])
+    final = opaque(lambda t, x: 0 * x + (1 if x[0] > threshold else -1), steps=1, start=start).final
+    assert_close(final - start, [[1], [-1], [1]])
+
+
+def test_shapes_that_fit_by_chance_are_not_trusted():
+    with pytest.raises(ValueError, match=r"shape \(1,\), not \(2,\)"):
+        opaque(lambda t, x: [x[0]], start=[1, 2])
+    run = {"steps": 1, "start": np.zeros((2, 2)), "diffusion": lambda t, x: np.array([[0, 0], [1, 1]])}
+    with pytest.raises(ValueError, match="the diffusion runs both"):
+        opaque(lambda t, x: -x, **run)
+    assert not opaque(lambda t, x: -x, opaque="batch", **run).final[0].any()
+    assert not opaque(lambda t, x: [-x[0], -x[1]], **run).final[:, 0].any()

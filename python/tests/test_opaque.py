@@ -138,3 +138,8 @@ def test_a_flat_tensor_keeps_its_shape():
     np.testing.assert_allclose(decay, [2 / np.e, np.exp(-2)], atol=1e-7, strict=True)
     final = itoflow.solve(lambda t, x: x.mean(0) - x, 1, start=torch.tensor(START)).final
     np.testing.assert_allclose(final, START.mean(0) + (START - START.mean(0)) / np.e, atol=1e-7)
+
+
+def test_a_square_tensor_is_not_transposed():
+    final = itoflow.solve(lambda t, x: torch.stack([x[1], -x[0]]), 1, steps=50, start=torch.eye(2)).final
+    np.testing.assert_allclose(final, [[np.cos(1), -np.sin(1)], [np.sin(1), np.cos(1)]], atol=1e-5)
