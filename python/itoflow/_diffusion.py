@@ -1,7 +1,9 @@
 """Diffusion models: sampling, the audit of samplers, and tuning one."""
 
+import functools
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, overload
@@ -9,8 +11,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._arrays import Array, as_floats, checked, is_tensor, library, to_numpy
+from . import _diffusers, _native
+from ._arrays import Array, NumPy, as_floats, checked, is_tensor, library, to_numpy
 from ._display import FileName, Finding, records
 from ._model import count, floats
 from ._targets import TargetLike, as_target
@@ -22,6 +24,10 @@ _ACTIVATIONS = 2000
 
 class Schedule:
     """How noise grows: x = α(t) data + σ(t) noise. Each schedule has its own time, in which its network is called."""
+
+    # What a scheduler says beyond α and σ. The defaults are here so that pickles without them still open.
+    _predicts = "noise"
+    _ends = "{}"
 
     def __init__(self, kind: str, **numbers: Any) -> None:
         self._json = json.dumps({"kind": kind, **numbers})
@@ -49,12 +55,19 @@ class Schedule:
 
     @classmethod
     def from_diffusers(cls, scheduler: Any) -> "Schedule":
-        """The scheduler's table. The time is its step number, which may be fractional."""
-        if not hasattr(scheduler, "alphas_cumprod"):
-            raise ValueError(
-                f"a {type(scheduler).__name__} has no alphas_cumprod\nhelp: use Schedule.exploding or Schedule.straight"
-            )
-        return cls("table", alphas_cumprod=scheduler.alphas_cumprod.tolist())
+        """The schedule of a diffusers scheduler, with what its network predicts and how its samples start and end.
+
+        The network is called as a pipeline calls its model: on the scaled input, and at a time like those of
+        `scheduler.timesteps`. A scheduler that cannot be followed is refused by name.
+        """
+        reading = _diffusers.read(scheduler)
+        schedule = cls(**reading.schedule)
+        schedule._predicts = reading.predicts
+        schedule._ends = json.dumps(reading.ends)
+        return schedule
+
+    def _is_table(self) -> bool:
+        return json.loads(self._json)["kind"] == "table"
 
     def __call__(self, t: float) -> tuple[float, float]:
         """α and σ."""
@@ -68,7 +81,9 @@ class Tuned:
     """A sampler from `Denoiser.tune`. `error` and `best_stock_error` are on noise that it was not fitted to."""
 
     def __init__(self, text: str) -> None:
-        self.best_stock, self._text, found = _native.check_tuned(text), text, records(text.lstrip("\ufeff"))
+        self.best_stock = _native.check_tuned(text)
+        self._text = text
+        found = records(text.lstrip("\ufeff"))
         self.error: float = found.error
         self.best_stock_error: float = found.best_stock_error
         self.is_stock = "nfe" in found.sampler
@@ -76,6 +91,7 @@ class Tuned:
 
     @classmethod
     def load(cls, path: FileName) -> "Tuned":
+        """Reads a file that `save` wrote."""
         return cls(_native.Model.read_text(path))
 
     def save(self, path: FileName) -> None:
@@ -96,10 +112,33 @@ def _announce(fewest: int, most: int) -> None:
     print(f"itoflow: this takes {calls} network calls, counted sample by sample", file=sys.stderr, flush=True)
 
 
+def _samples(values: Any) -> Array:
+    samples = as_floats(values)
+    if samples.ndim < 2 or 0 in samples.shape:
+        raise ValueError(
+            f"the noise has shape {tuple(samples.shape)}\nhelp: give one sample for each entry of the first axis"
+        )
+    return samples
+
+
+def _sample_size(samples: Array) -> int:
+    return math.prod(samples.shape[1:])
+
+
+def _widened(samples: Array) -> Array:
+    """In at least single precision. Only a tensor can have less."""
+    return samples.float() if samples.dtype.itemsize < 4 else samples
+
+
+def _rows(samples: Array) -> np.ndarray:
+    return to_numpy(samples).reshape(len(samples), -1)
+
+
 class Denoiser:
     """A network `f(x, t)` on a schedule, where `t` has one value for each sample.
 
-    predicts: "noise", "data", "v", "score" or "velocity".
+    predicts: "noise", "data", "v", "score", "velocity", "flow" or "edm". By default it is what the scheduler of
+        `Schedule.from_diffusers` says, and otherwise "noise".
     memory: the bytes that one call may take. Samples are batched to fit, at 2,000 times a sample's size each.
     """
 
@@ -107,52 +146,76 @@ class Denoiser:
         self,
         network: Callable[[Array, Array], Array],
         schedule: Schedule,
-        predicts: str = "noise",
+        predicts: str | None = None,
         *,
         memory: float = 2**30,
     ) -> None:
-        self.network, self.schedule, self.predicts, self.memory = network, schedule, predicts, memory
+        # EDM's schedulers mean something else by "epsilon", and a program may pass on what their config says.
+        if predicts is None or (predicts, schedule._predicts) == ("epsilon", "edm"):
+            predicts = schedule._predicts
+        self.network = network
+        self.schedule = schedule
+        self.predicts = predicts
+        self.memory = memory
+        self._path = _native.Path(schedule._json, predicts, schedule._ends)
         self._exact: _native.Flow | None = None
-        self._path = _native.Path(schedule._json, predicts)
+        self._takes_whole_times = False
 
     @classmethod
     def teacher(
         cls, target: TargetLike = "four-clusters", schedule: Schedule | None = None, predicts: str = "data"
     ) -> "Denoiser":
         """The exact denoiser of a mixture, by default on the straight bridge."""
-        denoiser = cls(
-            lambda x, t: exact.velocity(float(t[0]), floats(x, "x")), schedule or Schedule.straight(), predicts
-        )
-        denoiser._exact = exact = _native.Flow.teacher(as_target(target)._native, denoiser._path)
+
+        def network(x: Array, t: Array) -> Array:
+            return exact.velocity(float(t[0]), floats(x, "x"))
+
+        denoiser = cls(network, schedule or Schedule.straight(), predicts)
+        exact = _native.Flow.teacher(as_target(target)._native, denoiser._path)
+        denoiser._exact = exact
         return denoiser
 
-    def _call(self, t: float, x: Array, dtype: Any) -> Array:
-        """The network gets this dtype, whatever the sampler's own arithmetic has."""
-        xp, batch = (
-            library(x, self.network).xp,
-            max(1, int(self.memory / (_ACTIVATIONS * math.prod(x.shape[1:]) * dtype.itemsize))),
-        )
-        parts = []
-        for first in range(0, len(x), batch):
-            part = x[first : first + batch]
-            part = part.to(dtype) if is_tensor(x) else part.astype(dtype)
-            times = xp.full((len(part),), float(t), dtype=x.dtype, **({"device": x.device} if is_tensor(x) else {}))
-            parts.append(checked(self.network(part, times), part.shape, "network"))
-        return xp.concatenate(parts)
+    def _call(self, x: Array, times: Array) -> Array:
+        """A network that looks its time up in a table gets the nearest whole one, as it does from diffusers."""
+        if not self._takes_whole_times:
+            try:
+                return self.network(x, times)
+            except (IndexError, RuntimeError, TypeError) as error:
+                # Nothing but this refusal shows what a function does with its argument.
+                if not (self.schedule._is_table() and re.search(r"\bind(ex|ices)", str(error))):
+                    raise
+        whole = times.round()
+        output = self.network(x, whole.long() if is_tensor(whole) else whole.astype(np.int64))
+        self._takes_whole_times = True
+        return output
 
-    def _arrays(self, noise: Any) -> tuple[Any, Array, Array]:
-        """The array library, the noise as it was given, and the noise in at least single precision."""
-        given = as_floats(noise)
-        if given.ndim < 2 or 0 in given.shape:
-            raise ValueError(
-                f"the noise has shape {tuple(given.shape)}\nhelp: give one sample for each entry of the first axis"
-            )
-        wide = given.float() if given.dtype.itemsize < 4 else given
-        return library(wide, lambda t, x: self._call(t, x, given.dtype)), given, wide
+    def _library(self, noise: Array) -> NumPy:
+        """The arrays of the samplers' arithmetic. Their drift is the network, which gets batches of the noise's dtype."""
+        sample_bytes = _ACTIVATIONS * _sample_size(noise) * noise.dtype.itemsize
+        batch = max(1, int(self.memory / sample_bytes))
+
+        # The library finds a torch module through `__wrapped__`.
+        @functools.wraps(self.network, assigned=(), updated=())
+        def drift(t: Any, x: Array) -> Array:
+            outputs = []
+            for first in range(0, len(x), batch):
+                part = x[first : first + batch]
+                if is_tensor(part):
+                    output = self._call(part.to(noise.dtype), t.repeat(len(part)))
+                else:
+                    output = self._call(part.copy(), np.full(len(part), t, part.dtype))
+                outputs.append(checked(output, part.shape, "network"))
+            return arrays.xp.concatenate(outputs)
+
+        arrays = library(noise, drift)
+        return arrays
 
     def predict(self, x: Any, t: float, wanted: str = "data") -> Array:
         """The network's output, converted to another prediction."""
-        (arrays, _, x), (on_x, on_output) = self._arrays(x), self._path.conversion(wanted, t)
+        given = _samples(x)
+        arrays = self._library(given)
+        x = _widened(given)
+        on_x, on_output = self._path.conversion(wanted, t)
         with arrays.working():
             return on_x * x + on_output * arrays.drift(t, x)
 
@@ -170,39 +233,36 @@ class Denoiser:
 
         method: "ddim", "dpm++", "unipc", "euler", "heun", or "sde" with its strength as in "sde:0.5".
         nfe: the exact number of network calls for each sample, by default 20.
-        grid: "uniform", "logsnr", "karras", or the time at which each step starts.
+        grid: "uniform", "logsnr", "karras", or the time at which each step starts, such as a scheduler's `timesteps`.
         sampler: a tuned one, in place of those three.
         """
-        chosen = (
-            self._path.tuned(sampler._text)
-            if sampler
-            else self._path.sampler(method, _grid(grid), None if nfe is None else count(nfe, "nfe"))
-        )
-        arrays, given, wide = self._arrays(noise)
+        if sampler:
+            chosen = self._path.tuned(sampler._text)
+        else:
+            chosen = self._path.sampler(method, _grid(grid), None if nfe is None else count(nfe, "nfe"))
+        given = _samples(noise)
+        arrays = self._library(given)
+        shape = (len(given), _sample_size(given))
         with arrays.working():
-            samples = self._path.sample(
-                arrays, chosen, wide, (len(wide), math.prod(wide.shape[1:])), count(seed, "seed")
-            )
+            samples = self._path.sample(arrays, chosen, _widened(given), shape, count(seed, "seed"))
         if not getattr(samples, "is_meta", False) and not arrays.xp.isfinite(samples).all():
             raise ArithmeticError(
                 "some samples are not finite\nhelp: check the schedule, and what the network predicts"
             )
         return samples.to(given.dtype) if is_tensor(samples) else samples
 
-    def _on_rows(self, noise: Any) -> tuple[_native.Flow, np.ndarray]:
-        """The network as a field on rows of float64, and the noise as such rows."""
-        arrays, _, wide = self._arrays(noise)
+    def _on_rows(self, noise: Array) -> _native.Flow:
+        """The network as a field on rows of float64, each of which is a sample like those of the noise."""
+        if self._exact:
+            return self._exact
+        arrays = self._library(noise)
 
-        def rows(values: Array) -> np.ndarray:
-            return to_numpy(values).reshape(len(values), -1)
-
-        def call(times: np.ndarray, x: np.ndarray) -> np.ndarray:
+        def call(times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            x = arrays.array(rows).reshape(len(rows), *noise.shape[1:])
             with arrays.working():
-                return rows(arrays.drift(times[0], arrays.array(x).reshape(len(x), *wide.shape[1:])))
+                return _rows(arrays.drift(times[0], x))
 
-        return self._exact or _native.Flow.of_callable(
-            call, math.prod(wide.shape[1:]), wide.dtype.itemsize < 8, self._path
-        ), rows(wide)
+        return _native.Flow.of_callable(call, _sample_size(noise), noise.dtype.itemsize < 8, self._path)
 
     def audit(
         self,
@@ -223,13 +283,19 @@ class Denoiser:
         The result's `save("audit.html")` shows images side by side, and its `reference` has the reference samples.
         """
         settings = {
-            "methods": methods, "grids": grids and [_grid(grid) for grid in grids], "nfe": nfe and [count(each, "nfe") for each in nfe],
-            "samplers": [json.loads(self._path.tuned(each._text)) for each in samplers], "error": error, "max_reference": max_reference,
-        }  # fmt: skip
-        given = json.dumps({name: value for name, value in settings.items() if value is not None})
-        document, reference = _native.audit_budgets(*self._on_rows(noise), list(np.shape(noise)[1:]), given, _announce)
+            "methods": methods,
+            "grids": None if grids is None else [_grid(grid) for grid in grids],
+            "nfe": None if nfe is None else [count(each, "nfe") for each in nfe],
+            "samplers": [json.loads(self._path.tuned(each._text)) for each in samplers],
+            "error": error,
+            "max_reference": max_reference,
+        }
+        chosen = json.dumps({name: value for name, value in settings.items() if value is not None})
+        given = _samples(noise)
+        flow = self._on_rows(given)
+        document, reference = _native.audit_budgets(flow, _rows(given), list(given.shape[1:]), chosen, _announce)
         finding = Finding(document)
-        finding["reference"] = reference.reshape(np.shape(noise))
+        finding["reference"] = reference.reshape(given.shape)
         return finding
 
     @overload
@@ -241,10 +307,7 @@ class Denoiser:
 
         A quarter of the noise is held out to judge it. About 8 images will do, or a few thousand points.
         """
-        tuned = [
-            Tuned(text)
-            for text in _native.tune(
-                *self._on_rows(noise), [count(each, "nfe") for each in np.atleast_1d(nfe)], _announce
-            )
-        ]
+        given = _samples(noise)
+        budgets = [count(each, "nfe") for each in np.atleast_1d(nfe)]
+        tuned = [Tuned(text) for text in _native.tune(self._on_rows(given), _rows(given), budgets, _announce)]
         return tuned if np.ndim(nfe) else tuned[0]

@@ -38,6 +38,7 @@ class Flow:
         return records(self._native.training())
 
     def save(self, path: FileName) -> None:
+        """Writes the .safetensors file of a flow from `train`."""
         if not isinstance(self._source, bytes):
             raise ValueError(f"this flow is already the file {self._source}\nhelp: copy that")
         _native.Document.write(path, self._source)
@@ -53,23 +54,23 @@ def _bridge() -> _native.Path:
     return _native.Path(Schedule.straight()._json, "velocity")
 
 
+def _default_like(function: Any) -> Any:
+    """A module takes tensors like its parameters, and any other function takes NumPy's float64."""
+    if not is_module(function):
+        return np.zeros(0)
+    return next(function.parameters(), sys.modules["torch"].zeros(0))
+
+
 def _wrap(function: Callable[..., Any], dimension: int, like: Any) -> _native.Flow:
     """`like` is an array or tensor of the kind that the function takes."""
     if like is None:
-        parameter = next(function.parameters(), None) if is_module(function) else None  # type: ignore[attr-defined]
-        like = (
-            np.zeros(0)
-            if not is_module(function)
-            else sys.modules["torch"].zeros(0)
-            if parameter is None
-            else parameter
-        )
+        like = _default_like(function)
     arrays = library(like, function)
 
     def velocity(times: np.ndarray, x: np.ndarray) -> np.ndarray:
+        t = float(times[0]) if len(times) == 1 else times[:, None]
         with arrays.working():
-            result = arrays.drift(float(times[0]) if len(times) == 1 else times[:, None], arrays.array(x))
-        return to_numpy(result)
+            return to_numpy(arrays.drift(t, arrays.array(x)))
 
     return _native.Flow.of_callable(velocity, dimension, like.dtype.itemsize < 8, _bridge())
 
@@ -93,9 +94,8 @@ def train(
     """Train an MLP by flow matching, on a mixture or on samples. The defaults are those of `itoflow train --help`."""
     counts = {"width": width, "depth": depth, "steps": steps, "batch": batch, "seed": seed}
     settings: dict[str, float] = {name: count(value, name) for name, value in counts.items() if value is not None}
-    settings |= {
-        name: float(value) for name, value in {"rate": rate, "held_out": held_out}.items() if value is not None
-    }
+    fractions = {"rate": rate, "held_out": held_out}
+    settings |= {name: float(value) for name, value in fractions.items() if value is not None}
     data = as_target(target)
     flow = Flow(_native.train(data._native, data.name, json.dumps(settings)))
     if out is not None:
@@ -123,8 +123,9 @@ def sample(
             "this is not a trained flow\nhelp: sample a callable with solve(model, 1, start=noise, opaque=True)"
         )
     native = _native.Flow.teacher(as_target(target)._native, _bridge()) if flow is None else flow._native
-    found, (shift, scale) = run_options({"paths": samples, **others}), native.frame()
+    found = run_options({"paths": samples, **others})
     if start is not None:
+        shift, scale = native.frame()
         add_start(found, start, len(shift))
         if found["start"].shape[1] == len(shift):
             found["start"] = (found["start"] * scale + shift).astype(found["start"].dtype)
@@ -155,15 +156,23 @@ def audit(
     if target is None and recorded.endswith(" from Python"):
         raise ValueError(f"the model was trained on {recorded}\nhelp: pass that as the target")
     data = as_target(recorded if target is None else target)
-    native = None if flow is None else flow._native if isinstance(flow, Flow) else _wrap(flow, len(data.names), like)
-    settings: dict[str, Any] = {
-        name: [count(each, name) for each in values]
-        for name, values in {"steps": steps, "seeds": seeds}.items()
-        if values is not None
-    }
-    settings |= {} if methods is None else {"methods": [methods] if isinstance(methods, str) else list(methods)}
-    settings |= {} if samples is None else {"samples": count(samples, "samples")}
+    if isinstance(flow, Flow):
+        native: _native.Flow | None = flow._native
+    else:
+        native = None if flow is None else _wrap(flow, len(data.names), like)
+
+    settings: dict[str, Any] = {}
+    if methods is not None:
+        settings["methods"] = [methods] if isinstance(methods, str) else list(methods)
+    if steps is not None:
+        settings["steps"] = [count(each, "steps") for each in steps]
+    if seeds is not None:
+        settings["seeds"] = [count(each, "seeds") for each in seeds]
+    if samples is not None:
+        settings["samples"] = count(samples, "samples")
+
     document, arrays = _native.audit(data._native, native, json.dumps(settings), keep_samples)
     finding = Finding(document)
-    finding.update({"arrays": dict(arrays)} if keep_samples else {})
+    if keep_samples:
+        finding["arrays"] = dict(arrays)
     return finding

@@ -1,3 +1,8 @@
+"""Samplers, their audit and tuning. The tests on CIFAR-10 fetch its network."""
+
+import pickle
+from pathlib import Path
+
 import diffusers
 import numpy as np
 import pytest
@@ -6,6 +11,7 @@ import torch
 import itoflow
 
 MODEL = "google/ddpm-cifar10-32"
+DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +50,16 @@ def test_tuning_beats_the_stock_samplers_on_a_few_images(cifar, tmp_path):
 
 
 def test_the_audit_batches_states_its_calls_and_shows_images(capsys, tmp_path):
-    schedule, batches = itoflow.Schedule.cosine(), []
+    schedule = itoflow.Schedule.cosine()
+    batches = []
 
     def gaussian(x, t):
         batches.append(len(x))
         alpha, sigma = schedule(float(t[0]))
         return sigma * x / (0.25 * alpha**2 + sigma**2)
 
-    flow, start = itoflow.Denoiser(gaussian, schedule, memory=2 * 2000 * 192), noise(5, 3, 4, 4)
+    flow = itoflow.Denoiser(gaussian, schedule, memory=2 * 2000 * 192)
+    start = noise(5, 3, 4, 4)
     report = flow.audit(start, error=0.01, max_reference=80)
     assert max(batches) == 2 and f"{sum(batches):,} network calls" in capsys.readouterr().err
     np.testing.assert_allclose(report.reference, 0.5 * start, atol=1e-3)
@@ -62,8 +70,9 @@ def test_the_audit_batches_states_its_calls_and_shows_images(capsys, tmp_path):
 
 
 def test_predictions_convert():
-    x, schedule = np.array([[0.3, -1.0]]), itoflow.Schedule.linear()
-    for wanted in ("velocity", "noise", "data", "v", "score"):
+    x = np.array([[0.3, -1.0]])
+    schedule = itoflow.Schedule.linear()
+    for wanted in ("velocity", "noise", "data", "v", "flow", "edm", "score"):
         right = itoflow.Denoiser.teacher(schedule=schedule, predicts=wanted).network(x, [0.4])
         np.testing.assert_allclose(
             itoflow.Denoiser.teacher(schedule=schedule, predicts="v").predict(x, 0.4, wanted), right
@@ -71,3 +80,31 @@ def test_predictions_convert():
     alpha, sigma = schedule(0.4)
     noisy = itoflow.Mixture(alpha * np.array([[2, 2], [2, -2], [-2, 2], [-2, -2]]), np.hypot(0.3 * alpha, sigma))
     np.testing.assert_allclose(right, noisy.score(x))
+
+
+def test_version_1_pickles_give_what_they_gave():
+    """The file holds a schedule, a tuned sampler and a model, and what the release that wrote it got from them."""
+    stored = pickle.loads((DATA / "version-1.pickle").read_bytes())
+    start = np.array(stored["noise"])
+    assert itoflow.Denoiser(lambda x, t: x, stored["schedule"]).predicts == "noise"
+    teacher = itoflow.Denoiser.teacher(schedule=stored["schedule"], predicts="v")
+    np.testing.assert_allclose(teacher.sample(start, sampler=stored["tuned"]), stored["samples"], atol=1e-12)
+    np.testing.assert_allclose(stored["flow"](0.5, start), stored["velocities"], atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_noise_is_accumulated_in_single(dtype):
+    schedule = itoflow.Schedule.from_diffusers(diffusers.DDIMScheduler(prediction_type="sample"))
+    times = []
+
+    def gaussian(x, t):
+        assert x.dtype == dtype
+        times.append(float(t[0]))
+        alpha, sigma = schedule(times[-1])
+        return x * (0.25 * alpha / (0.25 * alpha**2 + sigma**2))
+
+    start = noise(100, 2).to(dtype)
+    samples = itoflow.Denoiser(gaussian, schedule).sample(start, "ddim", grid=np.arange(999, -1, -1))
+    assert times == list(range(999, -1, -1))
+    assert samples.dtype == dtype
+    torch.testing.assert_close(samples.float(), 0.5 * start.float(), rtol=0.015, atol=1e-3)

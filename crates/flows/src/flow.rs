@@ -7,8 +7,10 @@ use itoflow::{Builder, Error, Expr, Field, FieldResult, Model, Precision, Real, 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
 use crate::diffusion::Path;
+use crate::frame::Frame;
+use crate::network::Network;
 use crate::onnx::Onnx;
-use crate::{Frame, Network, TrainingRecord};
+use crate::recipe::TrainingRecord;
 
 /// Its states are in the data's units, and start from the [`Frame`]'s normal law.
 #[derive(Clone)]
@@ -78,6 +80,7 @@ impl Flow {
         Ok(Self { path, ..self })
     }
 
+    /// What the network's time and output mean.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -87,38 +90,41 @@ impl Flow {
         self.velocity.as_ref()
     }
 
+    /// How the network's standard units relate to the data's.
     pub fn frame(&self) -> &Frame {
         &self.frame
     }
 
+    /// The names and the start. It has the velocity too only if that could be compiled.
     pub fn model(&self) -> &Model {
         &self.model
     }
 
+    /// `None` unless itoflow trained the network.
     pub fn training(&self) -> Option<&TrainingRecord> {
         self.training.as_ref()
     }
 
     /// A run from 0 to 1. With no given start, path `k` starts from row `k` of [`itoflow::Stream::START_NORMALS`].
     pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
-        let run = self.model.simulate_as().to(1.0).default_tolerance(if self.precision == Precision::F32 {
-            1e-5
-        } else {
-            0.0
-        });
+        // Adaptive steps must not chase an f32 network's rounding.
+        let tolerance = if self.precision == Precision::F32 { 1e-5 } else { 0.0 };
+        let run = self.model.simulate_as().to(1.0).default_tolerance(tolerance);
         if self.is_compiled { run } else { run.driven_by(self) }
     }
 
     /// In the data's units.
     pub fn velocity(&self, t: f64, x: ArrayView2<f64>) -> Result<Array2<f64>> {
-        let (given, own) = (x.ncols(), self.frame.shift.len());
+        let given = x.ncols();
+        let own = self.frame.shift.len();
         itoflow::require!(
             given == own,
             "the points have {given} coordinates and the flow has {own}",
             "give one row for each point"
         );
         let mut out = Array2::zeros(x.dim());
-        self.drift(t, x, out.view_mut()).map_err(Error::Field).map(|()| out)
+        self.drift(t, x, out.view_mut()).map_err(Error::Field)?;
+        Ok(out)
     }
 
     fn in_data_units<T: Real>(
@@ -128,7 +134,8 @@ impl Flow {
         call: impl FnOnce(ArrayView2<f64>, ArrayViewMut2<f64>) -> FieldResult,
     ) -> FieldResult {
         let mut velocity = Array2::zeros(x.dim());
-        call(self.frame.to_standard(x.mapv(T::widen).view()).view(), velocity.view_mut())?;
+        let standard = self.frame.to_standard(x.mapv(T::widen).view());
+        call(standard.view(), velocity.view_mut())?;
         out.zip_mut_with(&(velocity * &self.frame.scale), |out, &value| *out = T::narrow(value));
         Ok(())
     }

@@ -5,15 +5,19 @@ use ndarray::{Array1, Array2, ArrayView2, Zip};
 /// `data = shift + scale * standard`, coordinate by coordinate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
+    /// Where the standard origin lies.
     pub shift: Array1<f64>,
+    /// The length of a standard unit, which is positive.
     pub scale: Array1<f64>,
 }
 
 impl Frame {
+    /// For data that is already in standard units.
     pub fn identity(dimension: usize) -> Self {
         Self { shift: Array1::zeros(dimension), scale: Array1::ones(dimension) }
     }
 
+    /// Whether standard units are exactly the data's.
     pub fn is_identity(&self) -> bool {
         *self == Self::identity(self.shift.len())
     }
@@ -28,13 +32,13 @@ impl Frame {
         Self { shift: mean, scale }
     }
 
+    /// [`Self::of_moments`], for samples in rows.
     pub fn of_samples(samples: ArrayView2<f64>) -> Self {
         let summaries: Vec<_> =
             samples.columns().into_iter().map(|column| itoflow::Summary::moments_of(&column.to_vec())).collect();
-        Self::of_moments(
-            summaries.iter().map(|each| each.mean).collect(),
-            &summaries.iter().map(|each| each.var).collect(),
-        )
+        let means = summaries.iter().map(|each| each.mean).collect();
+        let variances = summaries.iter().map(|each| each.var).collect();
+        Self::of_moments(means, &variances)
     }
 
     /// Data that is already about as wide as the noise is left as it is, so its flow is the textbook one.
@@ -45,10 +49,12 @@ impl Frame {
         if is_near { Self::identity(self.shift.len()) } else { self }
     }
 
+    /// Converts points in rows.
     pub fn to_standard(&self, data: ArrayView2<f64>) -> Array2<f64> {
         (&data - &self.shift) / &self.scale
     }
 
+    /// Undoes [`Self::to_standard`].
     pub fn to_data(&self, standard: ArrayView2<f64>) -> Array2<f64> {
         &standard * &self.scale + &self.shift
     }

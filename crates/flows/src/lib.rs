@@ -15,32 +15,18 @@ pub mod diffusion;
 mod flow;
 mod frame;
 mod mlp;
+mod network;
 mod onnx;
+mod recipe;
 mod sampling;
+mod streams;
 mod teacher;
 mod train;
 
 pub use audit::{Audit, AuditReport};
 pub use flow::Flow;
 pub use frame::Frame;
-pub use mlp::{MODEL_FORMAT_VERSION, Mlp, Network};
+pub use mlp::Mlp;
+pub use network::{MODEL_FORMAT_VERSION, Network};
+pub use recipe::{Training, TrainingRecord};
 pub use sampling::Sampling;
-pub use train::{Training, TrainingRecord};
-
-/// This crate's random streams, apart from the engine's.
-mod streams {
-    use itoflow::Stream;
-
-    pub const WEIGHTS: Stream = Stream(32);
-    pub const BRIDGE_NOISE: Stream = Stream(33);
-    pub const BRIDGE_TIMES: Stream = Stream(34);
-    pub const SPLIT: Stream = Stream(35);
-    pub const DIRECTIONS: Stream = Stream(36);
-    pub const POLISH: Stream = Stream(37);
-
-    /// The first draw of each use of a sampler, so that no two uses share one. Training counts from zero.
-    pub const HELD_OUT_DRAWS: u64 = 1 << 50;
-    pub const AUDIT_DRAWS: u64 = 2 << 50;
-    pub const REFERENCE_DRAWS: u64 = 3 << 50;
-    pub const CALIBRATION_DRAWS: u64 = 4 << 50;
-}

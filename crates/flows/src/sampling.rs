@@ -30,6 +30,7 @@ impl Flow {
         Sampler::choose(self.path(), method, grid, steps, nfe).map(Some)
     }
 
+    /// Refuses a sampler that cannot run on this flow's path.
     pub fn sampling(&self, sampler: Sampler) -> Result<Sampling<'_>> {
         sampler.check(self.path()).map(|()| Sampling { flow: self, sampler })
     }
@@ -53,6 +54,7 @@ impl Sampling<'_> {
         self.as_plain().is_some()
     }
 
+    /// A run from noise to samples, to which paths, a start and outputs can be added.
     pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
         match self.as_plain() {
             Some((method, steps)) => self.flow.simulate().method(method).steps(steps),

@@ -6,21 +6,26 @@ use std::sync::Arc;
 use itoflow::{Density, Error, Field, FieldResult, Mixture, Posterior, Precision, Result, Target};
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-use crate::diffusion::Path;
-use crate::{Flow, Frame};
+use crate::diffusion::{Mix, Path};
+use crate::flow::Flow;
+use crate::frame::Frame;
 
-struct Teacher(Mixture, Path);
+struct Teacher {
+    /// In standard units.
+    mixture: Mixture,
+    path: Path,
+}
 
 impl Field for Teacher {
     fn dimension(&self) -> usize {
-        self.0.dimension()
+        self.mixture.dimension()
     }
 
     /// Each variance `α² λ + σ²` is positive, so this is finite at both ends.
     fn drift(&self, t: f64, x: ArrayView2<f64>, mut out: ArrayViewMut2<f64>) -> FieldResult {
-        let level = self.1.schedule().at(t);
-        let (data, noise) = self.1.mixes(level);
-        out.assign(&self.0.expect(x, &Posterior::of(level.alpha, level.sigma, data, noise))?);
+        let level = self.path.schedule().at(t);
+        let Mix { data, noise } = self.path.mix(level);
+        out.assign(&self.mixture.expect(x, &Posterior::of(level.alpha, level.sigma, data, noise))?);
         Ok(())
     }
 }
@@ -41,10 +46,10 @@ impl Flow {
     pub(crate) fn teacher_in(mixture: &Mixture, frame: Frame, path: Path) -> Result<Self> {
         let standard =
             if frame.is_identity() { mixture.clone() } else { mixture.standardised(&frame.shift, &frame.scale)? };
-        let teacher = Arc::new(Teacher(standard, path.clone()));
+        let teacher = Arc::new(Teacher { mixture: standard, path: path.clone() });
         let flow = Self::new(teacher.clone(), frame, &[], Precision::F64, |m, x| {
             let bridge = Posterior::of(m.time(), 1.0 - m.time(), m.constant(1.0), m.constant(-1.0));
-            path.is_flow().then(|| teacher.0.expect_symbolically(x, &bridge)).flatten()
+            path.is_flow().then(|| teacher.mixture.expect_symbolically(x, &bridge)).flatten()
         });
         flow?.on_path(path)
     }

@@ -4,21 +4,46 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use itoflow::{Field, FieldResult, Method, Progress, Stream, Target};
 use itoflow_flows::diffusion::{
-    BudgetAudit, Denoiser, Path, Prediction, Sampler, Schedule, Scheme, Spacing, Tuned, Tuning,
+    BudgetAudit, Denoiser, NoiseLabel, Path, Prediction, Sampler, Schedule, Scheme, Spacing, Tuned, Tuning,
 };
 use itoflow_flows::{Audit, Flow};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
-const PREDICTIONS: [Prediction; 5] =
-    [Prediction::Velocity, Prediction::Noise, Prediction::Data, Prediction::V, Prediction::Score];
+const PREDICTIONS: [Prediction; 7] = [
+    Prediction::Velocity,
+    Prediction::Noise,
+    Prediction::Data,
+    Prediction::V,
+    Prediction::Score,
+    Prediction::Flow,
+    Prediction::Edm,
+];
 const GRIDS: [Spacing; 3] = [Spacing::Uniform, Spacing::LogSnr, Spacing::Karras];
 
 fn schedules() -> Vec<Schedule> {
-    let table = (0..1000).scan(1.0, |kept, k| {
-        Some(std::mem::replace(kept, *kept * (0.9999 - 2e-5 * f64::from(k))) * (0.9999 - 2e-5 * f64::from(k)))
-    });
-    let named = ["straight", "linear", "cosine", "exploding"].map(|name| name.parse().unwrap());
-    named.into_iter().chain([Schedule::Table { alphas_cumprod: table.collect() }]).collect()
+    let mut table = Vec::new();
+    let mut kept = 1.0;
+    for k in 0..1000 {
+        kept *= 0.9999 - 2e-5 * f64::from(k);
+        table.push(kept);
+    }
+    let ending_in_noise = [&table[..], &[0.0]].concat();
+    let preconditioned = |label| Schedule::Preconditioned { sigma_min: 0.002, sigma_max: 80.0, sigma_data: 0.5, label };
+    let mut all = vec![
+        Schedule::Table { alphas_cumprod: table },
+        Schedule::Table { alphas_cumprod: ending_in_noise },
+        Schedule::Flow { noise_time: 1000.0, data_time: 0.0 },
+        Schedule::Flow { noise_time: 0.0, data_time: 1000.0 },
+        preconditioned(NoiseLabel::Logarithm),
+        preconditioned(NoiseLabel::Angle),
+    ];
+    all.extend(["straight", "linear", "cosine", "exploding"].map(|name| name.parse::<Schedule>().unwrap()));
+    all
+}
+
+/// The teacher on every schedule, with every prediction.
+fn teachers() -> Vec<Flow> {
+    schedules().iter().flat_map(|schedule| PREDICTIONS.map(|predicts| teacher(schedule, predicts))).collect()
 }
 
 fn four() -> Target {
@@ -47,7 +72,10 @@ fn rms(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
     (a - b).pow2().mean().unwrap().sqrt()
 }
 
-struct Counted<'a>(&'a dyn Field, AtomicU64);
+struct Counted<'a> {
+    network: &'a dyn Field,
+    calls: AtomicU64,
+}
 
 impl Field for Counted<'_> {
     fn dimension(&self) -> usize {
@@ -55,29 +83,26 @@ impl Field for Counted<'_> {
     }
 
     fn drift(&self, t: f64, x: ArrayView2<f64>, out: ArrayViewMut2<f64>) -> FieldResult {
-        self.1.fetch_add(1, Relaxed);
-        self.0.drift(t, x, out)
+        self.calls.fetch_add(1, Relaxed);
+        self.network.drift(t, x, out)
     }
 }
 
 #[test]
 fn every_sampler_is_finite_and_makes_exactly_its_calls() {
-    for (schedule, predicts) in schedules().iter().flat_map(|schedule| PREDICTIONS.map(|predicts| (schedule, predicts)))
-    {
-        let flow = teacher(schedule, predicts);
-        for (method, grid) in ["euler", "heun", "rk4", "ddim", "dpm++", "unipc", "sde"]
-            .into_iter()
-            .flat_map(|method| GRIDS.map(|grid| (method, grid)))
-        {
-            for nfe in [1, 2, 3, 4, 7] {
-                let network = Counted(flow.network(), AtomicU64::new(0));
-                let model = Denoiser { network: &network, path: flow.path(), progress: &Progress::new() };
-                let samples = model.sample(&stock(method, grid.clone(), nfe), noise(0, 3).view(), 0).unwrap();
-                assert!(
-                    samples.iter().all(|x| x.is_finite()) && network.1.into_inner() == nfe,
-                    "{predicts:?} {method} {grid} {nfe}"
-                );
-            }
+    let mut samplers = Vec::new();
+    for method in ["euler", "heun", "rk4", "ddim", "dpm++", "unipc", "sde"] {
+        for grid in GRIDS {
+            samplers.extend([1, 2, 3, 4, 7].map(|nfe| stock(method, grid.clone(), nfe)));
+        }
+    }
+    for flow in teachers() {
+        for sampler in &samplers {
+            let network = Counted { network: flow.network(), calls: AtomicU64::new(0) };
+            let model = Denoiser { network: &network, path: flow.path(), progress: &Progress::new() };
+            let samples = model.sample(sampler, noise(0, 3).view(), 0).unwrap();
+            assert!(samples.iter().all(|x| x.is_finite()), "{sampler:?} on {:?}", flow.path());
+            assert_eq!(network.calls.into_inner(), sampler.nfe(), "{sampler:?} on {:?}", flow.path());
         }
     }
 }
@@ -85,16 +110,23 @@ fn every_sampler_is_finite_and_makes_exactly_its_calls() {
 #[test]
 fn every_path_and_prediction_gives_the_quantile_map() {
     let start = ndarray::array![[0.5, -1.0]];
-    for (schedule, predicts) in schedules().iter().flat_map(|schedule| PREDICTIONS.map(|predicts| (schedule, predicts)))
-    {
-        let end = sample(&teacher(schedule, predicts), &stock("unipc", Spacing::Karras, 300), &start);
-        assert!(rms(&end, &ndarray::array![[1.91065765, -2.14256985]]) < 4e-4, "{predicts:?}: {end}");
+    for flow in teachers() {
+        let end = sample(&flow, &stock("unipc", Spacing::Karras, 300), &start);
+        assert!(rms(&end, &ndarray::array![[1.91065765, -2.14256985]]) < 4e-4, "{end} on {:?}", flow.path());
     }
 }
 
 #[test]
+fn a_given_grid_drops_repeats_but_not_short_steps() {
+    let parse = |text: &str| text.parse::<Spacing>().unwrap();
+    assert_eq!(parse("999,999,500,500.0001,1,0,0"), Spacing::Given(vec![999.0, 500.0, 1.0, 0.0]));
+    assert_eq!(parse("80,0.01,0.0021,0.002"), Spacing::Given(vec![80.0, 0.01, 0.0021, 0.002]));
+}
+
+#[test]
 fn fitted_orders_are_as_published() {
-    let (flow, start) = (teacher(&"linear".parse().unwrap(), Prediction::Noise), noise(0, 200));
+    let flow = teacher(&"linear".parse().unwrap(), Prediction::Noise);
+    let start = noise(0, 200);
     let right = sample(&flow, &stock("rk4", Spacing::LogSnr, 8001), &start);
     for (method, order) in [("ddim", 1.0), ("euler", 1.0), ("heun", 2.0), ("dpm++", 2.0), ("unipc", 3.0)] {
         let [coarse, fine] =
@@ -106,34 +138,26 @@ fn fitted_orders_are_as_published() {
 #[test]
 fn the_stochastic_sampler_keeps_the_marginals_and_is_never_paired() {
     for schedule in [Schedule::Straight, Schedule::Cosine] {
-        let (methods, path) = (
-            vec![Scheme::Sde(1.0), Scheme::Sde(0.3), Method::Heun.into()],
-            Path::new(schedule, Prediction::V).unwrap(),
-        );
         let audit = Audit {
-            methods,
+            methods: vec![Scheme::Sde(1.0), Scheme::Sde(0.3), Method::Heun.into()],
             grids: vec![Spacing::LogSnr],
             nfe: vec![6, 300],
-            path,
+            path: Path::new(schedule, Prediction::V).unwrap(),
             seeds: vec![1],
             ..Audit::default()
         };
-        let report = audit.run(&four(), None).unwrap();
-        assert!(
-            report
-                .rows
-                .iter()
-                .all(|row| row.matches_target == (row.nfe == 300)
-                    && row.solver_error.is_nan() == row.method.is_stochastic()),
-            "{:#?}",
-            report.rows
-        );
+        for row in audit.run(&four(), None).unwrap().rows {
+            assert_eq!(row.matches_target, row.nfe == 300, "{row:#?}");
+            assert_eq!(row.solver_error.is_nan(), row.method.is_stochastic(), "{row:#?}");
+        }
     }
 }
 
 #[test]
 fn a_tuned_sampler_has_half_the_error_of_the_best_stock_one() {
-    let (flow, seen, fresh) = (teacher(&Schedule::Straight, Prediction::Velocity), noise(1, 4000), noise(2, 4000));
+    let flow = teacher(&Schedule::Straight, Prediction::Velocity);
+    let seen = noise(1, 4000);
+    let fresh = noise(2, 4000);
     let model = Denoiser { network: flow.network(), path: flow.path(), progress: &Progress::new() };
     for tuned in Tuning::new(&[10, 20], seen.dim()).unwrap().run(model, seen.view()).unwrap() {
         let methods = ["euler", "heun", "midpoint", "rk4", "dpm++", "unipc"].map(|name| name.parse().unwrap()).into();
@@ -149,7 +173,9 @@ fn a_tuned_sampler_has_half_the_error_of_the_best_stock_one() {
         let (own, others) = report.rows.split_last().unwrap();
         let best = others.iter().map(|row| row.error).fold(f64::MAX, f64::min);
         println!("{} calls: {} against {best}", own.nfe, own.error);
-        assert!(own.error <= 0.5 * best && report.cheapest == Some(others.len()) && report.warnings.is_empty());
+        assert!(own.error <= 0.5 * best);
+        assert_eq!(report.cheapest, Some(others.len()));
+        assert!(report.warnings.is_empty());
         assert_eq!(Tuned::from_json(&serde_json::to_string(&tuned).unwrap()).unwrap(), tuned);
     }
 }
@@ -158,12 +184,11 @@ fn a_tuned_sampler_has_half_the_error_of_the_best_stock_one() {
 fn a_version_1_sampler_opens() {
     let file = r#"{"format_version": 1, "schedule": {"kind": "straight"}, "sampler": {"times": [0, 0.5], "weights": [[0.5, 0.5], [0, 0, 1]]},
         "error": 1, "best_stock": {"method": "unipc", "grid": "karras", "nfe": 2}, "best_stock_error": 2, "fitted_samples": 3, "held_out_samples": 1}"#;
-    let (tuned, flow, start) =
-        (Tuned::from_json(file).unwrap(), teacher(&Schedule::Straight, Prediction::Data), noise(0, 9));
-    assert!(
-        rms(&sample(&flow, &tuned.sampler, &start), &sample(&flow, &stock("euler", Spacing::Uniform, 2), &start))
-            < 1e-14
-    );
+    let tuned = Tuned::from_json(file).unwrap();
+    let flow = teacher(&Schedule::Straight, Prediction::Data);
+    let start = noise(0, 9);
+    let two_euler_steps = sample(&flow, &stock("euler", Spacing::Uniform, 2), &start);
+    assert!(rms(&sample(&flow, &tuned.sampler, &start), &two_euler_steps) < 1e-14);
     assert!(tuned.sampler_for(teacher(&Schedule::Cosine, Prediction::Data).path()).is_err());
     assert!(
         Tuned::from_json(&file.replace("version\": 1", "version\": 2")).unwrap_err().to_string().contains("upgrade")

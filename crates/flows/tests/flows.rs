@@ -15,7 +15,8 @@ fn solve(flow: &Flow, samples: u64, method: Method, steps: u64) -> Array2<f64> {
 
 #[test]
 fn the_teacher_is_the_quantile_map_and_finite_at_both_ends() {
-    let (teacher, start) = (Flow::teacher(&four()).unwrap(), array![[0.5, -1.0]]);
+    let teacher = Flow::teacher(&four()).unwrap();
+    let start = array![[0.5, -1.0]];
     let end = teacher.simulate().start(&start).steps(400).solve().unwrap();
     assert!((&end.last() - &array![[1.91065765, -2.14256985]]).iter().all(|gap: &f64| gap.abs() < 1e-8));
     for (t, right) in [(0.0, -&start), (1.0, start.clone())] {
@@ -66,7 +67,8 @@ fn planted_faults_land_in_the_right_column() {
         assert!(((row.samples.var / exact.converged[0].distribution.samples.var).sqrt() - sd).abs() < 2e-4, "{row:?}");
     }
     let learning = exact.learning.unwrap();
-    assert!(learning.field.max < 1e-12 && learning.flow.max < 1e-12 && exact.verdict.dominant == Source::Solver);
+    assert!(learning.field.max < 1e-12 && learning.flow.max < 1e-12);
+    assert!(exact.verdict.dominant == Source::Solver);
 
     let shifted = audit(0.1, Method::Heun, &[20, 40]);
     let learning = shifted.learning.unwrap();
@@ -83,7 +85,9 @@ fn the_verdict_rejects_forty_euler_steps_and_accepts_exact_samples_at_its_rate()
     assert!(p_value(solve(&Flow::teacher(&four()).unwrap(), 20_000, Method::Euler, 40)) <= LEVEL);
     let exact: Vec<f64> = (1..=200).map(|seed| p_value(four().sample(seed, 0..20_000).unwrap())).collect();
     let below = |level: f64| exact.iter().filter(|&&p| p <= level).count();
-    assert!(below(LEVEL) <= 7 && (8..=35).contains(&below(0.1)) && (75..=125).contains(&below(0.5)), "{exact:?}");
+    assert!(below(LEVEL) <= 7, "{exact:?}");
+    assert!((8..=35).contains(&below(0.1)), "{exact:?}");
+    assert!((75..=125).contains(&below(0.5)), "{exact:?}");
 }
 
 #[test]
@@ -102,9 +106,8 @@ fn the_test_against_data_is_calibrated_too() {
 fn default_training_gives_each_cluster_a_quarter() {
     let network = Training::default().run(&Target::Mixture(four()), "", &Progress::new()).unwrap();
     let samples = solve(&network.try_into().unwrap(), 40_000, Method::Heun, 20);
-    assert!(
-        four().membership(samples.view()).unwrap().counts.iter().all(|count| (count / 40_000.0 - 0.25).abs() < 0.02)
-    );
+    let counts = four().membership(samples.view()).unwrap().counts;
+    assert!(counts.iter().all(|count| (count / 40_000.0 - 0.25).abs() < 0.02));
 }
 
 #[test]
@@ -114,7 +117,9 @@ fn training_is_reproducible_and_blind_to_units() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| training.run(&Target::Data(DataSet::new(rows).unwrap()), "", &Progress::new()).unwrap())
     };
-    let (rows, scale, shift) = (5.0 * four().sample(0, 0..4000).unwrap(), array![1e-6, 1e4], array![3.0, -1e9]);
+    let rows = 5.0 * four().sample(0, 0..4000).unwrap();
+    let scale = array![1e-6, 1e4];
+    let shift = array![3.0, -1e9];
     let network = train(rows.clone(), 1);
     assert_eq!(network.to_bytes().unwrap(), train(rows.clone(), 3).to_bytes().unwrap());
     assert_eq!(Network::from_bytes(&network.to_bytes().unwrap()).unwrap(), network);

@@ -1,7 +1,7 @@
 //! Flows, training, the audit and the self-check.
 
 use itoflow::check::{Checks, Drift, OwnSolver};
-use itoflow::ndarray::{ArrayD, ArrayView2, ArrayViewMut2};
+use itoflow::ndarray::{ArrayView2, ArrayViewMut2};
 use itoflow::{Field, FieldResult, Precision};
 use itoflow_flows::{Audit, Network, Training};
 use itoflow_reports::page::Block;
@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
 use crate::bridge::{self, Document, IntoPyResult, watch};
-use crate::diffusion::Path;
+use crate::path::Path;
 use crate::targets::Target;
 
 /// A function of a time, or of one time for each row, and of rows of float64.
@@ -39,6 +39,7 @@ impl Field for Callable {
     }
 }
 
+/// A network from a file, a teacher, or a Python function.
 #[pyclass(frozen)]
 pub struct Flow(pub itoflow_flows::Flow);
 
@@ -62,13 +63,9 @@ impl Flow {
     /// The function must check the shape that it returns.
     #[staticmethod]
     fn of_callable(function: Py<PyAny>, dimension: usize, is_single: bool, path: &Path) -> PyResult<Self> {
-        itoflow_flows::Flow::of_field(
-            Callable { function, dimension },
-            if is_single { Precision::F32 } else { Precision::F64 },
-        )
-        .and_then(|flow| flow.on_path(path.0.clone()))
-        .map(Self)
-        .py()
+        let precision = if is_single { Precision::F32 } else { Precision::F64 };
+        let flow = itoflow_flows::Flow::of_field(Callable { function, dimension }, precision).py()?;
+        flow.on_path(path.0.clone()).map(Self).py()
     }
 
     /// The training record, as JSON.
@@ -76,6 +73,7 @@ impl Flow {
         bridge::json(&self.0.training())
     }
 
+    /// The shift and the scale.
     fn frame(&self) -> (Vec<f64>, Vec<f64>) {
         (self.0.frame().shift.to_vec(), self.0.frame().scale.to_vec())
     }
@@ -93,6 +91,7 @@ pub fn train(py: Python, target: &Target, name: &str, settings: &str) -> PyResul
     watch(py, false, |progress| training.run(&target.0, name, progress)?.to_bytes())
 }
 
+/// Arrays with their names, as `dict` takes them.
 type Named<'py> = Vec<(String, Bound<'py, PyArrayDyn<f64>>)>;
 
 /// `settings` is JSON for those that differ from the defaults.
@@ -108,51 +107,55 @@ pub fn audit<'py>(
     let report = watch(py, false, |progress| {
         Audit { keep_samples, ..audit }.run_watched(&target.0, model.map(|model| &model.0), progress)
     })?;
-    let (highlights, tables) =
-        (itoflow_reports::audit::highlights(&report).py()?, itoflow_reports::audit::tables(&report));
+    let highlights = itoflow_reports::audit::highlights(&report).py()?;
+    let tables = itoflow_reports::audit::tables(&report);
     let document = Document::new("Audit", &report, highlights, tables, Some(figure::error_figure(&report)))?;
-    Ok((
-        document,
-        report.arrays.into_iter().map(|(name, array): (_, ArrayD<f64>)| (name, array.into_pyarray(py))).collect(),
-    ))
+    let arrays = report.arrays.into_iter().map(|(name, array)| (name, array.into_pyarray(py))).collect();
+    Ok((document, arrays))
 }
 
 /// `_Solver` in `_check.py`.
-struct Solver<'py>(Bound<'py, PyAny>, u32, u64);
+struct Solver<'py> {
+    object: Bound<'py, PyAny>,
+    order: u32,
+    evaluations: u64,
+}
 
 impl OwnSolver for Solver<'_> {
     fn restart(&mut self, seed: u64) -> FieldResult {
-        Ok(self.0.call_method1("restart", (seed,)).map(drop)?)
+        Ok(self.object.call_method1("restart", (seed,)).map(drop)?)
     }
 
     fn step(&mut self, drift: &Drift, sigma: f64, t: f64, h: f64, x: &mut Vec<f64>) -> FieldResult {
-        let (py, drift) = (self.0.py(), drift.clone());
+        let py = self.object.py();
+        let drift = drift.clone();
         let drift = PyCFunction::new_closure(py, None, None, move |arguments, _| {
             let (t, x): (f64, PyReadonlyArray1<f64>) = arguments.extract()?;
             Ok::<_, PyErr>(drift.at(t, &x.as_array().to_vec()).into_pyarray(arguments.py()).unbind())
         })?;
-        let next = self.0.call_method1("step", (drift, sigma, t, h, x.to_pyarray(py)))?;
+        let next = self.object.call_method1("step", (drift, sigma, t, h, x.to_pyarray(py)))?;
         *x = next.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec();
         Ok(())
     }
 
     fn order(&self) -> u32 {
-        self.1
+        self.order
     }
 
     fn evaluations_per_step(&self) -> u64 {
-        self.2
+        self.evaluations
     }
 
     fn langevin_drift(&mut self, score: f64, sigma: f64) -> FieldResult<Option<f64>> {
-        Ok(self.0.call_method1("langevin_drift", (score, sigma))?.extract()?)
+        Ok(self.object.call_method1("langevin_drift", (score, sigma))?.extract()?)
     }
 }
 
+/// Checks a user's solver or, with none, the engine.
 #[pyfunction]
 pub fn check(py: Python, solver: Option<Bound<PyAny>>, order: u32, evaluations: u64, seed: u64) -> PyResult<Document> {
     let checks = match solver {
-        Some(solver) => Checks::of_solver(&mut Solver(solver, order, evaluations), seed).py()?,
+        Some(object) => Checks::of_solver(&mut Solver { object, order, evaluations }, seed).py()?,
         None => watch(py, false, |_| Checks::of_engine(seed))?,
     };
     Document::new(

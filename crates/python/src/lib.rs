@@ -6,6 +6,7 @@ mod diffusion;
 mod flows;
 mod model;
 mod options;
+mod path;
 mod report;
 mod simulate;
 mod targets;
@@ -24,10 +25,11 @@ mod native {
     use super::{
         arrays::solve_arrays,
         bridge::Document,
-        diffusion::{Path, audit_budgets, check_tuned, tune},
+        diffusion::{audit_budgets, check_tuned, tune},
         flows::{Flow, audit, check, train},
         main,
         model::Model,
+        path::Path,
         report::{Report, summarise},
         simulate::{Langevin, converge, divide, merge, run_part, solve},
         targets::Target,

@@ -8,7 +8,8 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Frame, streams};
+use crate::frame::Frame;
+use crate::streams;
 
 /// The chance that exact samples are rejected.
 pub const LEVEL: f64 = 0.01;
@@ -25,20 +26,25 @@ const CHUNK: usize = 2048;
 /// Distances from the target, in its standard deviations. The last two need a mixture.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Gaps {
+    /// The root mean square of the coordinates' differences in mean.
     pub mean: f64,
+    /// The Frobenius distance between second moments, over the root of the dimension.
     pub covariance: f64,
     /// The sliced Wasserstein-1 distance.
     pub wasserstein: f64,
     /// The Euclidean distance between histograms along the same slices, which sees finer detail.
     pub histogram: f64,
+    /// The Euclidean distance between the modes' shares and their weights.
     pub shares: f64,
     /// Of the mean squared distance from a mode's centre, relative to the right one.
     pub spread: f64,
 }
 
 impl Gaps {
+    /// Headings for [`Self::values`].
     pub const NAMES: [&str; 6] = ["mean", "covariance", "Wasserstein", "histogram", "shares", "spread"];
 
+    /// In the order of the fields.
     pub fn values(&self) -> [f64; 6] {
         [self.mean, self.covariance, self.wasserstein, self.histogram, self.shares, self.spread]
     }
@@ -54,22 +60,25 @@ impl Gaps {
 }
 
 /// The means of all features over some samples.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Features {
     count: f64,
     first: Array1<f64>,
     second: Array2<f64>,
     /// One row for each direction.
     bins: Array2<f64>,
+    /// Of each mode. Empty unless the target is a mixture.
     pub shares: Array1<f64>,
     /// 1 for exact samples.
     pub spread: f64,
 }
 
 impl Features {
+    /// The features of both sets of samples together.
     pub fn merge(self, other: &Self) -> Self {
         let count = self.count + other.count;
-        let (p, q) = (self.count / count, other.count / count);
+        let p = self.count / count;
+        let q = other.count / count;
         Self {
             count,
             first: self.first * p + &other.first * q,
@@ -81,6 +90,7 @@ impl Features {
     }
 }
 
+/// Tells samples of a target from others.
 pub struct DistributionTest {
     mixture: Option<Mixture>,
     frame: Frame,
@@ -97,7 +107,8 @@ pub struct DistributionTest {
 impl DistributionTest {
     /// For sets of about so many samples.
     pub fn new(target: &Target, samples: u64, progress: &Progress) -> Result<Self> {
-        let (sampler, mixture) = (target.sampler()?, target.mixture());
+        let sampler = target.sampler()?;
+        let mixture = target.mixture();
         let first = streams::REFERENCE_DRAWS;
         let reference = match target {
             Target::Data(data) => data.rows().to_owned(),
@@ -117,17 +128,14 @@ impl DistributionTest {
             let spreads = frame.to_standard(reference.view()).dot(&directions).std_axis(Axis(0), 0.0);
             Ok(directions / spreads.mapv(|spread| spread.max(1e-6)))
         };
-        let (basis, directions) =
-            ((dimension > MAX_COORDINATES).then(|| random(MAX_COORDINATES)).transpose()?, random(DIRECTIONS)?);
-        let empty = Features {
-            count: 0.0,
-            first: Array1::zeros(0),
-            second: Array2::zeros((0, 0)),
-            bins: Array2::zeros((0, 0)),
-            shares: Array1::zeros(0),
-            spread: 0.0,
+        let mut test = Self {
+            mixture: mixture.cloned(),
+            basis: (dimension > MAX_COORDINATES).then(|| random(MAX_COORDINATES)).transpose()?,
+            directions: random(DIRECTIONS)?,
+            frame,
+            target: Features::default(),
+            exact: Vec::new(),
         };
-        let mut test = Self { mixture: mixture.cloned(), frame, basis, directions, target: empty, exact: Vec::new() };
         test.target =
             mixture.map_or_else(|| test.features(reference.view()), |mixture| test.exact_features(mixture))?;
         test.calibrate(sampler, samples as f64, progress)?;
@@ -154,23 +162,16 @@ impl DistributionTest {
 
     fn exact_features(&self, mixture: &Mixture) -> Result<Features> {
         let standard = mixture.standardised(&self.frame.shift, &self.frame.scale)?;
-        let (mut bins, covariance) = (Array2::zeros((DIRECTIONS, BINS)), standard.covariance());
+        let mut bins = Array2::zeros((DIRECTIONS, BINS));
         for (weight, component) in standard.weights().iter().zip(standard.components()) {
             let variances = (component.covariance().dot(&self.directions) * &self.directions).sum_axis(Axis(0));
-            for ((mut row, mean), variance) in
-                bins.rows_mut().into_iter().zip(component.mean().dot(&self.directions)).zip(variances)
-            {
-                let below = |edge: usize| match edge {
-                    0 | BINS => (edge / BINS) as f64,
-                    _ => {
-                        0.5 * libm::erfc(
-                            (mean - REACH * (2.0 * edge as f64 / BINS as f64 - 1.0)) / (2.0 * variance).sqrt(),
-                        )
-                    }
-                };
-                row.indexed_iter_mut().for_each(|(bin, mass)| *mass += weight * (below(bin + 1) - below(bin)));
+            let means = component.mean().dot(&self.directions);
+            for ((direction, bin), mass) in bins.indexed_iter_mut() {
+                let below = |edge| mass_below(edge, means[direction], variances[direction]);
+                *mass += weight * (below(bin + 1) - below(bin));
             }
         }
+        let covariance = standard.covariance();
         let second = self.basis.as_ref().map(|basis| basis.t().dot(&covariance).dot(basis)).unwrap_or(covariance);
         Ok(Features {
             count: f64::INFINITY,
@@ -182,6 +183,7 @@ impl DistributionTest {
         })
     }
 
+    /// Of samples in rows.
     pub fn features(&self, samples: ArrayView2<f64>) -> Result<Features> {
         if samples.nrows() > CHUNK {
             let half = samples.nrows() / 2;
@@ -191,16 +193,21 @@ impl DistributionTest {
             );
             return Ok(left?.merge(&right?));
         }
-        let (standard, count) = (self.frame.to_standard(samples), samples.nrows() as f64);
+        let standard = self.frame.to_standard(samples);
+        let count = samples.nrows() as f64;
         let mut bins = Array2::zeros((DIRECTIONS, BINS));
         for slices in standard.dot(&self.directions).rows() {
-            for (direction, value) in slices.iter().enumerate() {
-                bins[[direction, (((value / REACH + 1.0) * (BINS / 2) as f64) as usize).min(BINS - 1)]] += 1.0;
+            for (direction, &value) in slices.iter().enumerate() {
+                bins[[direction, bin_of(value)]] += 1.0;
             }
         }
-        let membership = self.mixture.as_ref().map(|mixture| mixture.membership(samples)).transpose()?;
-        let (shares, spread) = membership
-            .map_or_else(Default::default, |found| (found.counts / count, found.squares / samples.len() as f64));
+        let mut shares = Array1::zeros(0);
+        let mut spread = 0.0;
+        if let Some(mixture) = &self.mixture {
+            let membership = mixture.membership(samples)?;
+            shares = membership.counts / count;
+            spread = membership.squares / samples.len() as f64;
+        }
         let z = self.basis.as_ref().map(|basis| standard.dot(basis)).unwrap_or(standard);
         Ok(Features {
             count,
@@ -212,13 +219,15 @@ impl DistributionTest {
         })
     }
 
+    /// The distances of some samples from the target.
     pub fn gaps(&self, features: &Features) -> Gaps {
         self.between(features, &self.target)
     }
 
     pub(super) fn between(&self, a: &Features, b: &Features) -> Gaps {
         let norm = |squares: f64, parts: usize| (squares / parts as f64).sqrt();
-        let (bins, coordinates) = (&a.bins - &b.bins, a.first.len());
+        let bins = &a.bins - &b.bins;
+        let coordinates = a.first.len();
         let mut running = bins.clone();
         running.accumulate_axis_inplace(Axis(1), |&before, here| *here += before);
         let for_mixture = |value: f64| if self.mixture.is_some() { value } else { f64::NAN };
@@ -240,7 +249,7 @@ impl DistributionTest {
 
     /// The largest of some gaps, each as a multiple of what exact sets of this size give.
     pub(super) fn in_noise_units(&self, gaps: &Gaps, samples: u64) -> f64 {
-        largest(self.exact_gaps(samples).values().into_iter().zip(gaps.values()).map(|(unit, gap)| (gap, 0.0, unit)))
+        largest_score(gaps.values(), [0.0; 6], self.exact_gaps(samples).values())
     }
 
     /// The share of exact sets whose worst statistic is at least as far out as these samples' worst.
@@ -248,15 +257,37 @@ impl DistributionTest {
         let means = Gaps::average(&self.exact).values();
         let squares = |k: usize| self.exact.iter().map(|gaps| (gaps.values()[k] - means[k]).powi(2)).sum::<f64>();
         let sds = Gaps::from_fn(|k| (squares(k) / EXACT_SETS as f64).sqrt()).values();
-        let worst =
-            |gaps: &Gaps, factor: f64| largest((0..means.len()).map(|k| (gaps.values()[k] * factor, means[k], sds[k])));
-        let own = worst(&self.gaps(features), self.effective(features.count).sqrt());
-        (1 + self.exact.iter().filter(|gaps| worst(gaps, 1.0) >= own).count()) as f64 / (1 + EXACT_SETS) as f64
+        let factor = self.effective(features.count).sqrt();
+        let own = largest_score(self.gaps(features).values().map(|gap| gap * factor), means, sds);
+        let as_far = self.exact.iter().filter(|gaps| largest_score(gaps.values(), means, sds) >= own).count();
+        (1 + as_far) as f64 / (1 + EXACT_SETS) as f64
+    }
+}
+
+/// The outermost bins hold the tails.
+fn bin_of(value: f64) -> usize {
+    let position = (value / REACH + 1.0) * (BINS / 2) as f64;
+    (position as usize).min(BINS - 1)
+}
+
+/// The share of a normal law that falls in the bins before an edge.
+fn mass_below(edge: usize, mean: f64, variance: f64) -> f64 {
+    match edge {
+        0 => 0.0,
+        BINS => 1.0,
+        _ => {
+            let value = REACH * (2.0 * edge as f64 / BINS as f64 - 1.0);
+            0.5 * libm::erfc((mean - value) / (2.0 * variance).sqrt())
+        }
     }
 }
 
 /// Of `(value - centre) / unit`. A statistic with no unit does not apply, and a value that is NaN is infinitely far.
-fn largest(statistics: impl Iterator<Item = (f64, f64, f64)>) -> f64 {
-    let scores = statistics.filter(|each| each.2 > 1e-12).map(|(value, centre, unit)| (value - centre) / unit);
-    scores.map(|score| if score.is_nan() { f64::INFINITY } else { score }).fold(f64::MIN, f64::max)
+fn largest_score(values: [f64; 6], centres: [f64; 6], units: [f64; 6]) -> f64 {
+    let mut largest = f64::MIN;
+    for k in (0..values.len()).filter(|&k| units[k] > 1e-12) {
+        let score = (values[k] - centres[k]) / units[k];
+        largest = if score.is_nan() { f64::INFINITY } else { largest.max(score) };
+    }
+    largest
 }

@@ -1,38 +1,40 @@
 //! The model against the teacher: field against field, and converged flow against converged flow.
 
-use itoflow::{Mixture, Progress, Result, Sampler, Summary};
-use ndarray::{Array1, Array2, Axis};
+use itoflow::{Error, Mixture, Progress, Result, Sampler, Summary};
+use ndarray::{Array2, ArrayView2, Axis};
 use serde::Serialize;
 
-use super::distance;
-use crate::diffusion::Level;
-use crate::{Flow, streams};
+use super::distance::distance;
+use crate::diffusion::{Level, Span};
+use crate::flow::Flow;
+use crate::streams;
 
 const SPANS: usize = 10;
 const TIMES_PER_SPAN: usize = 5;
+const TIMES: usize = SPANS * TIMES_PER_SPAN;
 const POINTS_PER_TIME: u64 = 1000;
 
 /// Euclidean distances between two things that should be equal.
 #[derive(Clone, Debug, Serialize)]
 pub struct Distances {
+    /// The root mean square.
     pub rms: f64,
+    /// What a typical point has.
     pub median: f64,
+    /// One point in a hundred is further.
     pub percentile_99: f64,
+    /// At the worst point.
     pub max: f64,
 }
 
 impl Distances {
-    fn between(a: &Array2<f64>, b: &Array2<f64>) -> Self {
-        let each = Summary::of(&mut (a - b).pow2().sum_axis(Axis(1)).sqrt().to_vec());
-        Self {
-            rms: distance(a.view(), b.view()),
-            median: each.quantiles[3],
-            percentile_99: each.quantiles[6],
-            max: each.max,
-        }
+    fn between(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Self {
+        let each = Summary::of(&mut (&a - &b).pow2().sum_axis(Axis(1)).sqrt().to_vec());
+        Self { rms: distance(a, b), median: each.quantiles[3], percentile_99: each.quantiles[6], max: each.max }
     }
 }
 
+/// What training left unlearned, with no solver error in it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Learning {
     /// On fresh points of the bridge.
@@ -47,42 +49,50 @@ pub struct Learning {
     pub mean_shift: Vec<f64>,
 }
 
+/// A flow and its converged samples.
+pub(super) struct Solved<'a> {
+    pub flow: &'a Flow,
+    pub samples: &'a Array2<f64>,
+}
+
 impl Learning {
-    /// Each pair is the teacher's and the model's.
     pub(super) fn measure(
         mixture: &Mixture,
-        flows: [&Flow; 2],
-        converged: [&Array2<f64>; 2],
+        teacher: Solved,
+        model: Solved,
         seed: u64,
         progress: &Progress,
     ) -> Result<Self> {
-        let (times, dimension) = (SPANS * TIMES_PER_SPAN, converged[0].ncols());
-        let mut velocities = [(); 2].map(|()| Array2::zeros((0, dimension)));
-        for index in 0..times {
+        let path = teacher.flow.path();
+        let span = if path.is_flow() { Span { noisy: 0.0, clean: 1.0 } } else { path.schedule().span() };
+        let mut right = Array2::zeros((0, teacher.samples.ncols()));
+        let mut learned = right.clone();
+        for index in 0..TIMES {
             progress.check()?;
-            let (schedule, frame) = (flows[0].path().schedule(), flows[0].frame());
-            let ((noisy, clean), first) = (
-                if flows[0].path().is_flow() { (0.0, 1.0) } else { schedule.span() },
-                streams::AUDIT_DRAWS + index as u64 * POINTS_PER_TIME,
-            );
-            let Level { time: t, alpha, sigma } =
-                schedule.at(noisy + (clean - noisy) * (index as f64 + 0.5) / times as f64);
-            let noise = streams::BRIDGE_NOISE.normals(seed, first..first + POINTS_PER_TIME, dimension)?;
-            let data = frame.to_standard(mixture.sample(seed, first..first + POINTS_PER_TIME)?.view());
-            let points = frame.to_data((alpha * data + sigma * noise).view());
-            for (all, flow) in velocities.iter_mut().zip(flows) {
-                all.append(Axis(0), flow.velocity(t, points.view())?.view())
-                    .map_err(|error| itoflow::Error::Other(error.to_string()))?;
+            let level = path.schedule().at(span.part_way(index as f64 + 0.5, TIMES as f64));
+            let points = noisy_points(mixture, teacher.flow, level, seed, index as u64)?;
+            for (all, flow) in [(&mut right, teacher.flow), (&mut learned, model.flow)] {
+                let velocities = flow.velocity(level.time, points.view())?;
+                all.append(Axis(0), velocities.view()).map_err(|error| Error::Other(error.to_string()))?;
             }
         }
-        let spans = velocities.each_ref().map(|all| all.axis_chunks_iter(Axis(0), all.nrows() / SPANS));
-        let [teacher, model] = spans;
+        let rows = right.nrows() / SPANS;
+        let spans = right.axis_chunks_iter(Axis(0), rows).zip(learned.axis_chunks_iter(Axis(0), rows));
         Ok(Self {
-            by_time: teacher.zip(model).map(|(a, b)| Distances::between(&a.to_owned(), &b.to_owned())).collect(),
-            field: Distances::between(&velocities[0], &velocities[1]),
-            teacher_speed: (velocities[0].pow2().sum() / velocities[0].nrows() as f64).sqrt(),
-            flow: Distances::between(converged[0], converged[1]),
-            mean_shift: (converged[1] - converged[0]).mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(0)).to_vec(),
+            by_time: spans.map(|(a, b)| Distances::between(a, b)).collect(),
+            field: Distances::between(right.view(), learned.view()),
+            teacher_speed: (right.pow2().sum() / right.nrows() as f64).sqrt(),
+            flow: Distances::between(teacher.samples.view(), model.samples.view()),
+            mean_shift: (model.samples - teacher.samples).mean_axis(Axis(0)).unwrap_or_default().to_vec(),
         })
     }
+}
+
+/// Points of the flow's path at one level, in the data's units. Each `set` has draws of its own.
+fn noisy_points(mixture: &Mixture, flow: &Flow, level: Level, seed: u64, set: u64) -> Result<Array2<f64>> {
+    let first = streams::AUDIT_DRAWS + set * POINTS_PER_TIME;
+    let draws = first..first + POINTS_PER_TIME;
+    let data = flow.frame().to_standard(mixture.sample(seed, draws.clone())?.view());
+    let noise = streams::BRIDGE_NOISE.normals(seed, draws, data.ncols())?;
+    Ok(flow.frame().to_data((level.alpha * data + level.sigma * noise).view()))
 }

@@ -1,11 +1,12 @@
-//! A field's own fine solution, refined until it stops moving.
+//! Runs samplers on a field, and refines its own fine solution until that stops moving.
 
-use itoflow::{Method, Precision, Result};
-use ndarray::{Array2, ArrayView2, s};
+use itoflow::{Method, Precision, Progress, Result, readable};
+use ndarray::{Array2, ArrayView2, Axis, s};
 use serde::Serialize;
 
-use super::{Runner, distance};
+use super::distance::distance;
 use crate::diffusion::{Sampler, Scheme, Spacing};
+use crate::flow::Flow;
 
 const FIRST_STEPS: u64 = 8;
 /// The first samples find the step count cheaply, and then all of them confirm it.
@@ -13,10 +14,14 @@ const PILOT: usize = 500;
 /// The last doubling may move the reference by this much of the smallest error that it has to measure.
 const SMALL: f64 = 0.05;
 
+/// The run that solver errors are measured from.
 #[derive(Clone, Debug, Serialize)]
 pub struct Reference {
+    /// `"teacher"` or `"model"`.
     pub field: &'static str,
+    /// RK4 on the straight bridge, and UniPC on any other path.
     pub method: Scheme,
+    /// Of the finest run.
     pub steps: u64,
     /// The root mean square distance from the solution with half as many steps.
     pub moved: f64,
@@ -24,31 +29,87 @@ pub struct Reference {
     pub settled: bool,
 }
 
+impl Reference {
+    /// The warning that an unsettled reference needs.
+    pub(super) fn doubt(&self) -> Option<String> {
+        let Self { field, steps, .. } = self;
+        if self.settled {
+            None
+        } else if self.moved.is_nan() {
+            Some(format!("the {field}'s flow is not finite, so it has no reference; check the field for NaN"))
+        } else {
+            let moved = readable(self.moved, 2);
+            Some(format!(
+                "the {field}'s reference would not settle: at {steps} steps it still moved by {moved}, so errors near that are unreliable"
+            ))
+        }
+    }
+}
+
+/// One field, with every seed's starting points one after another.
+pub(super) struct Runner<'a> {
+    pub name: &'static str,
+    pub flow: &'a Flow,
+    pub starts: ArrayView2<'a, f64>,
+    pub progress: &'a Progress,
+}
+
+/// Samples, and how long they took.
+pub(super) struct Timed {
+    pub samples: Array2<f64>,
+    pub seconds: f64,
+}
+
 impl Runner<'_> {
-    /// `coarse` are the solutions whose errors it has to measure, and `width` is the size of the target.
-    pub(super) fn reference(&self, coarse: &[&Array2<f64>], width: f64) -> Result<(Reference, Array2<f64>)> {
-        let (rounding, most_steps) = match self.flow.precision {
-            Precision::F64 => (1e-11, 1 << 14),
-            Precision::F32 => (2e-6, 1 << 10),
-        };
+    pub fn solve(&self, starts: ArrayView2<f64>, sampler: &Sampler) -> Result<Timed> {
+        let sampling = self.flow.sampling(sampler.clone())?;
+        let solution = sampling.simulate().start(starts).progress(self.progress).solve()?;
+        Ok(Timed { samples: solution.states.index_axis_move(Axis(0), 0), seconds: solution.report.seconds })
+    }
+
+    /// A method's first run compiles, which is no part of the time that is reported.
+    pub fn warm_up(&self, method: Scheme) -> Result<()> {
+        let one_step = Sampler::with_steps(self.flow.path(), method, Spacing::Uniform, 1);
+        self.solve(self.starts.slice(s![..64, ..]), &one_step).map(drop)
+    }
+
+    /// The reference and its samples. `coarse` are the runs whose errors it has to measure, and `width` is the size of
+    /// the target.
+    pub fn reference(&self, coarse: &[Timed], width: f64) -> Result<(Reference, Array2<f64>)> {
+        let first_starts = self.starts.slice(s![..self.starts.nrows().min(PILOT), ..]);
+        let (pilot, _) = self.refine(first_starts, FIRST_STEPS, coarse, width)?;
+        self.refine(self.starts, pilot.steps, coarse, width)
+    }
+
+    /// Doubles the steps until the samples from these starts have settled, or never will.
+    fn refine(
+        &self,
+        starts: ArrayView2<f64>,
+        mut steps: u64,
+        coarse: &[Timed],
+        width: f64,
+    ) -> Result<(Reference, Array2<f64>)> {
+        let is_single = self.flow.precision == Precision::F32;
+        let rounding = if is_single { 2e-6 } else { 1e-11 };
+        let most_steps = if is_single { 1 << 10 } else { 1 << 14 };
         let path = self.flow.path();
-        let (method, grid) =
-            if path.is_flow() { (Method::Rk4.into(), Spacing::Uniform) } else { (Scheme::UniPc, Spacing::Karras) };
-        let with = |steps| Sampler::with_steps(path, method, grid.clone(), steps);
-        let refine = |starts: ArrayView2<f64>, mut steps: u64| {
-            let mut before = self.solve(starts, &with(steps / 2))?.0;
-            loop {
-                let fine = self.solve(starts, &with(steps))?.0;
-                let errors = coarse.iter().map(|samples| distance(samples.slice(s![..fine.nrows(), ..]), fine.view()));
-                let allowed = (SMALL * errors.fold(0.02 * width, f64::min)).max(rounding * width);
-                let moved = distance(before.view(), fine.view());
-                if moved <= allowed || steps >= most_steps || (moved.is_nan() && steps >= 32 * FIRST_STEPS) {
-                    return Ok((Reference { field: self.name, method, steps, moved, settled: moved <= allowed }, fine));
-                }
-                (before, steps) = (fine, 2 * steps);
+        let method = if path.is_flow() { Method::Rk4.into() } else { Scheme::UniPc };
+        let grid = if path.is_flow() { Spacing::Uniform } else { Spacing::Karras };
+        let solve = |steps| self.solve(starts, &Sampler::with_steps(path, method, grid.clone(), steps));
+
+        let mut before = solve(steps / 2)?.samples;
+        loop {
+            let fine = solve(steps)?.samples;
+            let errors = coarse.iter().map(|run| distance(run.samples.slice(s![..fine.nrows(), ..]), fine.view()));
+            let smallest = errors.fold(0.02 * width, f64::min);
+            let moved = distance(before.view(), fine.view());
+            let settled = moved <= (SMALL * smallest).max(rounding * width);
+            let is_hopeless = steps >= most_steps || (moved.is_nan() && steps >= 32 * FIRST_STEPS);
+            if settled || is_hopeless {
+                return Ok((Reference { field: self.name, method, steps, moved, settled }, fine));
             }
-        };
-        let pilot: Result<_> = refine(self.starts.slice(s![..self.starts.nrows().min(PILOT), ..]), FIRST_STEPS);
-        refine(self.starts, pilot?.0.steps)
+            before = fine;
+            steps *= 2;
+        }
     }
 }

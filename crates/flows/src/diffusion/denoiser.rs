@@ -2,15 +2,18 @@
 
 use itoflow::arrays::FieldArrays;
 use itoflow::{Field, Progress, Result, Stream};
-use ndarray::{ArcArray2, Array2, ArrayView2, ArrayViewMut2};
+use ndarray::{ArcArray2, Array1, Array2, ArrayView2, ArrayViewMut2, Axis};
 
+use super::path::Path;
+use super::sampler::Sampler;
 use super::schemes::Run;
-use super::{Path, Sampler};
 
 /// The field's drift is the network's own output, at the schedule's own time.
 #[derive(Clone, Copy)]
 pub struct Denoiser<'a> {
+    /// It is called at one time for all rows.
     pub network: &'a dyn Field,
+    /// What the network's time and output mean.
     pub path: &'a Path,
     /// Each call counts one unit for each row.
     pub progress: &'a Progress,
@@ -41,16 +44,19 @@ impl Denoiser<'_> {
     }
 }
 
-/// The root mean square difference of all the numbers, and its standard error over the rows.
-pub(super) fn paired_error(a: ArrayView2<f64>, b: ArrayView2<f64>) -> (f64, f64) {
-    let squares = (&a - &b).pow2().sum_axis(ndarray::Axis(1)) / a.ncols() as f64;
-    let error = squares.mean().unwrap_or(f64::NAN).sqrt();
-    (
-        error,
-        if a.nrows() > 1 && error > 0.0 {
-            squares.std(1.0) / (a.nrows() as f64).sqrt() / (2.0 * error)
-        } else {
-            f64::NAN
-        },
-    )
+/// The root mean square difference of all the numbers.
+pub(super) fn paired_error(a: ArrayView2<f64>, b: ArrayView2<f64>) -> f64 {
+    mean_squares(a, b).mean().unwrap_or(f64::NAN).sqrt()
+}
+
+/// The standard error of [`paired_error`] over the rows, if they vary.
+pub(super) fn paired_stderr(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Option<f64> {
+    let error = paired_error(a, b);
+    let rows = a.nrows() as f64;
+    (rows > 1.0 && error > 0.0).then(|| mean_squares(a, b).std(1.0) / rows.sqrt() / (2.0 * error))
+}
+
+/// Of each row's differences.
+fn mean_squares(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array1<f64> {
+    (&a - &b).pow2().sum_axis(Axis(1)) / a.ncols() as f64
 }

@@ -9,91 +9,155 @@ use nalgebra::{DMatrix, DVector};
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
-use super::{Denoiser, Sampler};
+use super::denoiser::Denoiser;
+use super::sampler::Sampler;
+use crate::streams;
 
 const ROUNDS: usize = 12;
 const POOL: u64 = 40_000;
+/// The pool is sampled in parts of so many rows, one to a thread.
+const PART: usize = 1000;
 /// Of the worst points, and of the others.
 const CHOSEN: usize = 500;
 /// Large enough to stand clear of an f32 network's rounding.
 const NUDGE: f64 = 1e-4;
+/// How many ever stronger dampings one round tries.
+const ATTEMPTS: usize = 16;
 
-pub(super) fn polish(model: Denoiser, sampler: &Sampler, reference: &Sampler) -> Result<Sampler> {
-    let Sampler::Fitted { times, weights } = sampler else { return Ok(sampler.clone()) };
-    let (schedule, pool) =
-        (model.path.schedule(), crate::streams::POLISH.normals(0, 0..POOL, model.network.dimension())?);
-    let sample_pool = |sampler: &Sampler| {
-        let parts: Vec<_> = pool.axis_chunks_iter(Axis(0), 1000).collect();
-        let parts: Vec<_> = parts.into_par_iter().map(|part| model.sample(sampler, part, 0)).collect::<Result<_>>()?;
-        Ok::<_, itoflow::Error>(Array2::from_shape_fn(pool.dim(), |(row, column)| {
-            parts[row / 1000][[row % 1000, column]]
-        }))
-    };
-    let right = sample_pool(reference)?;
-    let build = |parameters: &Array1<f64>| {
+/// Fitted samplers of one budget as vectors: `log(α/σ)` at each time but the first, and then the rows of weights.
+#[derive(Clone, Copy)]
+struct Family<'a> {
+    model: Denoiser<'a>,
+    first_time: f64,
+    nfe: usize,
+}
+
+impl Family<'_> {
+    fn parameters(&self, times: &[f64], weights: &[Vec<f64>]) -> Array1<f64> {
+        let log_snrs = times[1..].iter().map(|&time| self.model.path.schedule().at(time).log_snr());
+        log_snrs.chain(weights.concat()).collect()
+    }
+
+    fn sampler(&self, parameters: &Array1<f64>) -> Sampler {
         let mut values = parameters.iter().copied();
-        let later: Vec<f64> =
-            values.by_ref().take(times.len() - 1).map(|log_snr| schedule.with_log_snr(log_snr).time).collect();
-        Sampler::Fitted {
-            times: [&times[..1], &later].concat(),
-            weights: weights.iter().map(|row| values.by_ref().take(row.len()).collect()).collect(),
+        let mut times = vec![self.first_time];
+        for log_snr in values.by_ref().take(self.nfe - 1) {
+            times.push(self.model.path.schedule().with_log_snr(log_snr).time);
         }
-    };
-    let mut parameters: Array1<f64> =
-        times[1..].iter().map(|&time| schedule.at(time).log_snr()).chain(weights.concat()).collect();
-    let (count, mut damping, mut best) = (parameters.len(), 1e-6, (f64::INFINITY, sampler.clone()));
-    for round in 0..=ROUNDS {
-        let errors = (sample_pool(&build(&parameters))? - &right).pow2().sum_axis(Axis(1));
-        best = if errors.sum() < best.0 { (errors.sum(), build(&parameters)) } else { best };
-        if round == ROUNDS {
-            break;
-        }
-        let mut rows: Vec<usize> = (0..errors.len()).collect();
-        rows.sort_by(|&a, &b| errors[b].total_cmp(&errors[a]));
-        let stride = (rows.len() - CHOSEN) / CHOSEN;
-        let rows: Vec<usize> = rows[..CHOSEN].iter().chain(rows[CHOSEN..].iter().step_by(stride)).copied().collect();
-        let emphasis =
-            Array2::from_shape_fn((rows.len(), 1), |(k, _)| if k < CHOSEN { 1.0 } else { (stride as f64).sqrt() });
-        let (noise, wanted) = (pool.select(Axis(0), &rows), right.select(Axis(0), &rows));
-        // `None` if the times are out of order.
-        let misses = |parameters: &Array1<f64>| -> Result<Option<Array1<f64>>> {
-            let sampler = build(parameters);
-            sampler
-                .check(model.path)
-                .ok()
-                .map(|()| Ok(((model.sample(&sampler, noise.view(), 0)? - &wanted) * &emphasis).into_flat()))
-                .transpose()
-        };
-        let Some(current) = misses(&parameters)? else { break };
-        let slope = |k: usize| {
-            let nudged =
-                |by: f64| misses(&Array1::from_shape_fn(count, |j| parameters[j] + if j == k { by } else { 0.0 }));
-            Ok(nudged(NUDGE)?
-                .zip(nudged(-NUDGE)?)
-                .map_or_else(|| Array1::zeros(current.len()), |(up, down)| (up - down) / (2.0 * NUDGE)))
-        };
-        let slopes: Vec<Array1<f64>> = (0..count).into_par_iter().map(slope).collect::<Result<_>>()?;
-        let jacobian = Array2::from_shape_fn((count, current.len()), |(k, j)| slopes[k][j]);
-        let (curvature, gradient) = (jacobian.dot(&jacobian.t()), DVector::from_vec(jacobian.dot(&current).to_vec()));
-        let typical = curvature.diag().mean().unwrap_or(1.0);
-        for _ in 0..16 {
-            let matrix =
-                DMatrix::from_fn(count, count, |i, j| curvature[[i, j]] + if i == j { damping * typical } else { 0.0 });
-            let trial = matrix
-                .cholesky()
-                .map(|factor| &parameters - &Array1::from_iter(factor.solve(&gradient).iter().copied()));
-            let found = trial
-                .as_ref()
-                .map(misses)
-                .transpose()?
-                .flatten()
-                .filter(|found| found.dot(found) < current.dot(&current));
-            if let Some(better) = trial.filter(|_| found.is_some()) {
-                (parameters, damping) = (better, damping / 8.0);
-                break;
-            }
-            damping *= 4.0;
+        let weights = (0..self.nfe).map(|step| values.by_ref().take(step + 2).collect()).collect();
+        Sampler::Fitted { times, weights }
+    }
+}
+
+/// Rows of noise, and the reference's samples from them.
+struct Points {
+    noise: Array2<f64>,
+    wanted: Array2<f64>,
+}
+
+fn sample_in_parts(model: Denoiser, sampler: &Sampler, noise: &Array2<f64>) -> Result<Array2<f64>> {
+    let parts: Vec<_> = noise.axis_chunks_iter(Axis(0), PART).collect();
+    let parts: Vec<_> = parts.into_par_iter().map(|part| model.sample(sampler, part, 0)).collect::<Result<_>>()?;
+    Ok(Array2::from_shape_fn(noise.dim(), |(row, column)| parts[row / PART][[row % PART, column]]))
+}
+
+/// One round's least-squares problem.
+struct Round<'a> {
+    family: Family<'a>,
+    points: Points,
+    /// A column: the root of the number of the pool's points that each one stands for.
+    emphasis: Array2<f64>,
+}
+
+impl<'a> Round<'a> {
+    /// On the pool's points with the largest `errors`, and on evenly spaced ones among the rest.
+    fn new(family: Family<'a>, pool: &Points, errors: &Array1<f64>) -> Self {
+        let mut ranked: Vec<usize> = (0..errors.len()).collect();
+        ranked.sort_by(|&a, &b| errors[b].total_cmp(&errors[a]));
+        let (worst, rest) = ranked.split_at(CHOSEN);
+        let stride = rest.len() / CHOSEN;
+        let rows: Vec<usize> = worst.iter().chain(rest.iter().step_by(stride)).copied().collect();
+        let emphasis = |(k, _)| if k < CHOSEN { 1.0 } else { (stride as f64).sqrt() };
+        Self {
+            family,
+            points: Points { noise: pool.noise.select(Axis(0), &rows), wanted: pool.wanted.select(Axis(0), &rows) },
+            emphasis: Array2::from_shape_fn((rows.len(), 1), emphasis),
         }
     }
-    Ok(best.1)
+
+    /// `None` if the times are out of order.
+    fn misses(&self, parameters: &Array1<f64>) -> Result<Option<Array1<f64>>> {
+        let model = self.family.model;
+        let sampler = self.family.sampler(parameters);
+        if sampler.check(model.path).is_err() {
+            return Ok(None);
+        }
+        let samples = model.sample(&sampler, self.points.noise.view(), 0)?;
+        Ok(Some(((samples - &self.points.wanted) * &self.emphasis).into_flat()))
+    }
+
+    /// A row for each parameter, which is zero if a nudge puts the times out of order.
+    fn jacobian(&self, parameters: &Array1<f64>) -> Result<Array2<f64>> {
+        let count = self.points.wanted.len();
+        let slope = |k: usize| {
+            let nudged = |by: f64| {
+                let mut moved = parameters.clone();
+                moved[k] += by;
+                self.misses(&moved)
+            };
+            Ok(match (nudged(NUDGE)?, nudged(-NUDGE)?) {
+                (Some(up), Some(down)) => (up - down) / (2.0 * NUDGE),
+                _ => Array1::zeros(count),
+            })
+        };
+        let slopes: Vec<Array1<f64>> = (0..parameters.len()).into_par_iter().map(slope).collect::<Result<_>>()?;
+        Ok(Array2::from_shape_fn((parameters.len(), count), |(k, j)| slopes[k][j]))
+    }
+
+    /// One step, with more damping until it lowers the error, and less for the next.
+    fn improve(&self, parameters: &mut Array1<f64>, damping: &mut f64) -> Result<()> {
+        let Some(current) = self.misses(parameters)? else { return Ok(()) };
+        let jacobian = self.jacobian(parameters)?;
+        let curvature = jacobian.dot(&jacobian.t());
+        let gradient = DVector::from_vec(jacobian.dot(&current).to_vec());
+        let typical = curvature.diag().mean().unwrap_or(1.0);
+        for _ in 0..ATTEMPTS {
+            let damped = |i: usize, j: usize| curvature[[i, j]] + if i == j { *damping * typical } else { 0.0 };
+            if let Some(factor) = DMatrix::from_fn(parameters.len(), parameters.len(), damped).cholesky() {
+                let trial = &*parameters - &Array1::from_iter(factor.solve(&gradient).iter().copied());
+                if self.misses(&trial)?.is_some_and(|found| found.dot(&found) < current.dot(&current)) {
+                    *parameters = trial;
+                    *damping /= 8.0;
+                    break;
+                }
+            }
+            *damping *= 4.0;
+        }
+        Ok(())
+    }
+}
+
+/// The best sampler on the whole pool that any round reached.
+pub(super) fn polish(model: Denoiser, sampler: &Sampler, reference: &Sampler) -> Result<Sampler> {
+    let Sampler::Fitted { times, weights } = sampler else { return Ok(sampler.clone()) };
+    let noise = streams::POLISH.normals(0, 0..POOL, model.network.dimension())?;
+    let pool = Points { wanted: sample_in_parts(model, reference, &noise)?, noise };
+    let family = Family { model, first_time: times[0], nfe: times.len() };
+
+    let mut parameters = family.parameters(times, weights);
+    let mut damping = 1e-6;
+    let mut best = sampler.clone();
+    let mut least = f64::INFINITY;
+    for round in 0..=ROUNDS {
+        let candidate = family.sampler(&parameters);
+        let errors = (sample_in_parts(model, &candidate, &pool.noise)? - &pool.wanted).pow2().sum_axis(Axis(1));
+        if errors.sum() < least {
+            least = errors.sum();
+            best = candidate;
+        }
+        if round < ROUNDS {
+            Round::new(family, &pool, &errors).improve(&mut parameters, &mut damping)?;
+        }
+    }
+    Ok(best)
 }

@@ -6,14 +6,20 @@ use std::str::FromStr;
 use itoflow::{Error, Method, Result, require};
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Path, Schedule, choose};
+use super::names::{choose, stored_as_text};
+use super::path::Path;
+use super::schedule::Level;
+use super::spacing::Spacing;
 
 const MAX_CALLS: u64 = 100_000;
+const DEFAULT_CALLS: u64 = 20;
 
+/// How a sampler takes a step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scheme {
     /// On the straight bridge into which every path can be rescaled. Euler's method there is DDIM.
     RungeKutta(Method),
+    /// Holds the predicted data constant over the step (Song and others, 2021).
     Ddim,
     /// DPM-Solver++ (2M).
     DpmSolver,
@@ -24,6 +30,7 @@ pub enum Scheme {
 }
 
 impl Scheme {
+    /// Whether it draws noise as it goes, and so does not follow the flow.
     pub fn is_stochastic(self) -> bool {
         matches!(self, Self::Sde(strength) if strength > 0.0)
     }
@@ -68,116 +75,38 @@ impl FromStr for Scheme {
             ("unipc", Self::UniPc),
             ("sde", Self::Sde(1.0)),
         ];
-        choose(
-            name,
-            "method",
-            &own.into_iter().chain(Method::ALL.map(|method| (method.name(), method.into()))).collect::<Vec<_>>(),
-        )
+        let runge_kutta = Method::ALL.map(|method| (method.name(), method.into()));
+        choose(name, "method", &[&own[..], &runge_kutta].concat())
     }
 }
 
-/// Where the network is called. One more step then goes to the clean data.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Spacing {
-    /// In the schedule's own time.
-    #[default]
-    Uniform,
-    LogSnr,
-    /// Uniform in `(σ/α)^(1/7)`, after Karras and others (2022).
-    Karras,
-    /// The time at which each step starts.
-    Given(Vec<f64>),
-}
+stored_as_text!(Scheme);
 
-impl fmt::Display for Spacing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Uniform => f.write_str("uniform"),
-            Self::LogSnr => f.write_str("logsnr"),
-            Self::Karras => f.write_str("karras"),
-            Self::Given(times) => f.write_str(&times.iter().map(f64::to_string).collect::<Vec<_>>().join(",")),
-        }
-    }
-}
-
-impl FromStr for Spacing {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let named = || {
-            choose(
-                &name.replace('-', ""),
-                "grid",
-                &[("uniform", Self::Uniform), ("logsnr", Self::LogSnr), ("karras", Self::Karras)],
-            )
-        };
-        itoflow::files::parse_list(name).map(Self::Given).or_else(|_| named())
-    }
-}
-
-macro_rules! stored_as_text {
-    ($($kind:ty),*) => {$(
-        impl Serialize for $kind {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $kind {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )*};
-}
-stored_as_text!(Scheme, Spacing);
-
-impl Spacing {
-    /// The start of each step, and then [`Level::CLEAN`].
-    pub(super) fn levels(&self, path: &Path, steps: usize) -> Result<Vec<Level>> {
-        let (schedule, (noisy, clean)) = (path.schedule(), path.span());
-        // Pure noise has no logarithm, so those grids are laid out from where σ is 80 α.
-        let [low, high] = [noisy, clean]
-            .map(|time| schedule.at(time).log_snr())
-            .map(|end| if end.is_finite() { end } else { -libm::log(80.0) });
-        let between = |from: f64, to: f64, k: usize, gaps: usize| from + (to - from) * k as f64 / gaps as f64;
-        let level = |k: usize| match self {
-            Self::Given(times) => schedule.at(times[k]),
-            _ if k == 0 => schedule.at(noisy),
-            Self::Uniform => {
-                schedule.at(between(noisy, if *schedule == Schedule::Straight { 1.0 } else { clean }, k, steps))
-            }
-            Self::LogSnr => schedule.with_log_snr(between(low, high, k, steps - 1)),
-            Self::Karras => schedule
-                .with_log_snr(-7.0 * libm::log(between(libm::exp(-low / 7.0), libm::exp(-high / 7.0), k, steps - 1))),
-        };
-        let levels: Vec<Level> = (0..steps).map(level).chain([Level::CLEAN]).collect();
-        let is_usable = |level: &Level| {
-            (level.time - noisy) * (clean - noisy) >= -1e-6 * noisy.abs()
-                && level.alpha >= 0.0
-                && level.sigma > 0.0
-                && level.time >= 0.0
-        };
-        require!(
-            levels[..steps].iter().all(is_usable) && levels.is_sorted_by(|a, b| a.log_snr() < b.log_snr()),
-            "the grid's times do not run steadily from noise toward data",
-            "give the time at which each step starts, from {noisy} toward {clean}; the last step goes to the data by itself"
-        );
-        Ok(levels)
-    }
-}
-
+/// A whole recipe for turning noise into samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Sampler {
-    /// `nfe` is the exact number of network calls.
-    Stock { method: Scheme, grid: Spacing, nfe: u64 },
+    /// A published method.
+    Stock {
+        /// How each step is taken.
+        method: Scheme,
+        /// Where each step starts.
+        grid: Spacing,
+        /// The exact number of network calls.
+        nfe: u64,
+    },
     /// The input of each call after the first, and then the sample, is a weighted sum of the start and of the data that
     /// was predicted so far.
-    Fitted { times: Vec<f64>, weights: Vec<Vec<f64>> },
+    Fitted {
+        /// Of each call.
+        times: Vec<f64>,
+        /// A row for each call: the weight of the start, and then of each prediction up to its own.
+        weights: Vec<Vec<f64>>,
+    },
 }
 
 impl Sampler {
+    /// The stock sampler whose budget makes so many whole steps.
     pub fn with_steps(path: &Path, method: Scheme, grid: Spacing, steps: u64) -> Self {
         let spared = if path.is_flow() { 0 } else { method.calls_per_step() - 1 };
         Self::Stock { method, grid, nfe: steps.saturating_mul(method.calls_per_step()).saturating_sub(spared) }
@@ -192,21 +121,35 @@ impl Sampler {
         nfe: Option<u64>,
     ) -> Result<Self> {
         let grid = grid.unwrap_or(if method.is_some() { Spacing::Uniform } else { Spacing::Karras });
-        let (method, given) = (
-            method.unwrap_or(Scheme::UniPc),
-            if let Spacing::Given(times) = &grid { Some(times.len() as u64) } else { None },
-        );
-        let sampler = match (nfe, steps.or(given)) {
+        let method = method.unwrap_or(Scheme::UniPc);
+        let given_steps = if let Spacing::Given(times) = &grid { Some(times.len() as u64) } else { None };
+        let sampler = match (nfe, steps.or(given_steps)) {
             (None, Some(steps)) => Self::with_steps(path, method, grid, steps),
-            _ => Self::Stock { method, grid, nfe: nfe.unwrap_or(20) },
+            _ => Self::Stock { method, grid, nfe: nfe.unwrap_or(DEFAULT_CALLS) },
         };
-        sampler.check(path).map(|()| sampler)
+        sampler.check(path)?;
+        Ok(sampler)
     }
 
+    /// A stock sampler for each budget, or just one if the grid is given, as that fixes the budget.
+    pub(crate) fn for_budgets(path: &Path, method: Scheme, grid: &Spacing, budgets: &[u64]) -> Vec<Self> {
+        match grid {
+            Spacing::Given(times) => vec![Self::with_steps(path, method, grid.clone(), times.len() as u64)],
+            _ => budgets.iter().map(|&nfe| Self::Stock { method, grid: grid.clone(), nfe }).collect(),
+        }
+    }
+
+    /// The sampler against which others are measured, given enough calls.
+    pub(crate) fn reference(nfe: u64) -> Self {
+        Self::Stock { method: Scheme::UniPc, grid: Spacing::Karras, nfe }
+    }
+
+    /// Refuses a budget, grid or weights that cannot be run on this path.
     pub fn check(&self, path: &Path) -> Result<()> {
         self.levels(path).map(drop)
     }
 
+    /// The number of network calls for each sample.
     pub fn nfe(&self) -> u64 {
         match self {
             Self::Stock { nfe, .. } => *nfe,
@@ -214,6 +157,7 @@ impl Sampler {
         }
     }
 
+    /// Whether it draws noise as it goes.
     pub fn is_stochastic(&self) -> bool {
         matches!(self, Self::Stock { method, .. } if method.is_stochastic())
     }
@@ -223,13 +167,15 @@ impl Sampler {
     /// many steps there are in all.
     pub fn steps(&self, path: &Path) -> (usize, usize) {
         let Self::Stock { method, nfe, .. } = *self else { return (0, self.nfe() as usize) };
-        let (last, each) = (u64::from(!path.is_flow()).min(nfe), method.calls_per_step());
-        let spare = (nfe - last) % each;
-        (spare as usize, (spare + (nfe - last) / each + last) as usize)
+        let last = u64::from(!path.is_flow()).min(nfe);
+        let spare = (nfe - last) % method.calls_per_step();
+        let whole = (nfe - last) / method.calls_per_step();
+        (spare as usize, (spare + whole + last) as usize)
     }
 
     pub(super) fn levels(&self, path: &Path) -> Result<Vec<Level>> {
-        let (nfe, steps) = (self.nfe(), self.steps(path).1);
+        let nfe = self.nfe();
+        let (_, steps) = self.steps(path);
         require!((1..=MAX_CALLS).contains(&nfe), "a sampler cannot make {nfe} calls", "give from 1 to {MAX_CALLS}");
         match self {
             Self::Stock { grid: Spacing::Given(times), .. } if times.len() != steps => Err(Error::input(

@@ -4,7 +4,9 @@
 use itoflow::arrays::{Arrays, Operand};
 use itoflow::{Method, Result};
 
-use super::{Level, Path, Prediction, Sampler, Scheme};
+use super::path::{Conversion, Path, Prediction};
+use super::sampler::{Sampler, Scheme};
+use super::schedule::Level;
 
 /// A network on a path. The arrays' drift is the network's own output.
 pub(super) struct Run<'a, A: Arrays> {
@@ -26,7 +28,7 @@ fn decay(from: Level, to: Level) -> f64 {
 
 impl<A: Arrays> Run<'_, A> {
     pub fn data(&self, level: Level, x: &A::Array) -> Result<A::Array> {
-        let (on_x, on_output) = self.path.conversion(Prediction::Data, level);
+        let Conversion { on_x, on_output } = self.path.conversion(Prediction::Data, level);
         self.arrays.sum(&[(on_output, self.arrays.drift(&Operand::Number(level.time), x)?), (on_x, x.clone())])
     }
 
@@ -40,7 +42,8 @@ impl<A: Arrays> Run<'_, A> {
     ) -> Result<A::Array> {
         let decay = decay(here.level, to);
         let kept = noise.as_ref().map_or(1.0, |noise| libm::pow(decay, noise.0));
-        let (pull, h) = (to.alpha * (1.0 - decay * kept), to.log_snr() - here.level.log_snr());
+        let pull = to.alpha * (1.0 - decay * kept);
+        let h = to.log_snr() - here.level.log_snr();
         let trend = earlier
             .map(|earlier| (0.5 * h / (here.level.log_snr() - earlier.level.log_snr()), earlier))
             .filter(|trend| trend.0.is_finite());
@@ -49,7 +52,7 @@ impl<A: Arrays> Run<'_, A> {
             (to.sigma / here.level.sigma * kept, here.x.clone()),
         ];
         terms.extend(trend.map(|(trend, earlier)| (-pull * trend, earlier.data.clone())));
-        terms.extend(noise.map(|(_, z)| (to.sigma * (1.0 - kept * kept).sqrt(), z)));
+        terms.extend(noise.map(|(_, z)| (to.sigma * (1.0 - kept * kept).max(0.0).sqrt(), z)));
         self.arrays.sum(&terms)
     }
 
@@ -66,7 +69,8 @@ impl<A: Arrays> Run<'_, A> {
             .map(|earlier| ((earlier.level.log_snr() - here.level.log_snr()) / h, earlier))
             .filter(|back| back.0.is_finite() && h.is_finite());
         // The weights make the step exact for data that is quadratic in λ, or else linear.
-        let (first, second) = ((1.0 - gain / h) / gain, (1.0 - 2.0 * (1.0 - gain / h) / h) / gain);
+        let first = (1.0 - gain / h) / gain;
+        let second = (1.0 - 2.0 * (1.0 - gain / h) / h) / gain;
         let (on_earlier, on_next) = back.map_or((0.0, if h.is_finite() { 0.5 } else { 0.0 }), |(r, _)| {
             ((first - second) / (1.0 - r) / r, (second - r * first) / (1.0 - r))
         });
@@ -87,7 +91,8 @@ impl<A: Arrays> Run<'_, A> {
         normals: &dyn Fn(usize) -> Result<A::Array>,
         mut visited: impl FnMut(&Visit<A::Array>),
     ) -> Result<A::Array> {
-        let (mut earlier, mut last): (Option<Visit<A::Array>>, Option<Visit<A::Array>>) = (None, None);
+        let mut earlier: Option<Visit<A::Array>> = None;
+        let mut last: Option<Visit<A::Array>> = None;
         for (step, pair) in levels.windows(2).enumerate() {
             let mut here = Visit { level: pair[0], data: self.data(pair[0], &x)?, x };
             if let (Scheme::UniPc, Some(last)) = (scheme, &last) {
@@ -99,8 +104,10 @@ impl<A: Arrays> Run<'_, A> {
             } else {
                 None
             };
-            x = self.predict(last.as_ref().filter(|_| scheme != Scheme::Ddim), &here, pair[1], noise)?;
-            (earlier, last) = (last, Some(here));
+            // The last step may be far longer than the one before, whose trend then says little.
+            let is_first_order = scheme == Scheme::Ddim || step + 2 == levels.len();
+            x = self.predict(last.as_ref().filter(|_| !is_first_order), &here, pair[1], noise)?;
+            earlier = last.replace(here);
         }
         Ok(x)
     }
@@ -145,7 +152,10 @@ impl<A: Arrays> Arrays for Bridge<'_, A> {
     }
 
     fn drift(&self, t: &Operand<A::Array>, y: &A::Array) -> Result<A::Array> {
-        let (&Operand::Number(time), false) = (t, self.run.path.is_flow()) else { return self.run.arrays.drift(t, y) };
+        let time = match *t {
+            Operand::Number(time) if !self.run.path.is_flow() => time,
+            _ => return self.run.arrays.drift(t, y),
+        };
         let known = self.ends.into_iter().find(|&end| bridge_time(end) == time);
         let level = known.unwrap_or_else(|| self.run.path.schedule().with_log_snr(libm::log(time / (1.0 - time))));
         let data = self.run.data(level, &self.sum(&[(level.alpha + level.sigma, y.clone())])?)?;
@@ -162,13 +172,14 @@ impl Sampler {
         noise: A::Array,
         normals: &dyn Fn(usize) -> Result<A::Array>,
     ) -> Result<A::Array> {
-        let (run, levels) = (Run { path, arrays }, self.levels(path)?);
+        let run = Run { path, arrays };
+        let levels = self.levels(path)?;
         let x = run.start(levels[0], noise)?;
         match *self {
             Self::Fitted { ref weights, .. } => run.fitted(&levels, weights, x),
             Self::Stock { method: Scheme::RungeKutta(method), .. } => {
                 levels.windows(2).enumerate().try_fold(x, |x, (step, pair)| {
-                    let is_euler = step < self.steps(path).0 || (pair[1].sigma == 0.0 && !path.is_flow());
+                    let is_euler = step < self.steps(path).0 || (step + 2 == levels.len() && !path.is_flow());
                     if is_euler {
                         run.multistep(Scheme::Ddim, pair, x, normals, |_| ())
                     } else {

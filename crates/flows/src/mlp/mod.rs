@@ -2,17 +2,16 @@
 //!
 //! Activations have one row for each point and a last column of ones, so a layer and its bias are one product.
 
-mod file;
 mod matmul;
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use itoflow::{Field, FieldResult, Result, require};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rten_simd::SimdUnaryOp;
 use rten_vecmath::{Sigmoid, Silu};
 
-pub use self::file::{MODEL_FORMAT_VERSION, Network};
 use self::matmul::multiply;
 use crate::streams;
 
@@ -21,6 +20,7 @@ const MAX_DEPTH: usize = 100;
 /// So many points' activations stay in cache.
 const CHUNK: usize = 128;
 
+/// A network in f32 whose input is a point and then its time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mlp {
     /// Of the input, each hidden layer and the output.
@@ -38,6 +38,43 @@ pub(crate) struct Pass {
     outputs: Vec<Array2<f32>>,
     /// The loss's derivative by each layer's output.
     errors: Vec<Array2<f32>>,
+}
+
+/// What a forward pass is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Inference,
+    /// It also keeps what the backward pass needs.
+    Training,
+}
+
+impl Pass {
+    /// Makes room for so many points in layers of these sizes, unless there is just that room already.
+    fn prepare(&mut self, rows: usize, sizes: &[usize]) {
+        let shapes = sizes[1..].iter().map(|&size| (rows, size));
+        if !self.outputs.iter().map(Array2::dim).eq(shapes.clone()) {
+            self.inputs = sizes[..sizes.len() - 1].iter().map(|size| Array2::ones((rows, size + 1))).collect();
+            self.outputs = shapes.map(Array2::zeros).collect();
+            self.errors = self.outputs.clone();
+        }
+    }
+
+    /// Gives the next layer the SiLU of this one's output, and leaves its slope in the output's place.
+    fn activate_keeping_slopes(&mut self, layer: usize) {
+        let width = self.outputs[layer].ncols();
+        let sums = flat(&mut self.outputs[layer]);
+        // The errors are not needed until the backward pass, so their memory is borrowed.
+        let gates = flat(&mut self.errors[layer]);
+        gates.copy_from_slice(sums);
+        Sigmoid {}.map_mut(gates);
+        let activations = flat(&mut self.inputs[layer + 1]).chunks_mut(width + 1);
+        for ((activations, sums), gates) in activations.zip(sums.chunks_mut(width)).zip(gates.chunks(width)) {
+            for ((activation, sum), gate) in activations.iter_mut().zip(sums).zip(gates) {
+                *activation = *sum * gate;
+                *sum = gate + *activation * (1.0 - gate);
+            }
+        }
+    }
 }
 
 fn flat(array: &mut Array2<f32>) -> &mut [f32] {
@@ -60,26 +97,38 @@ impl Mlp {
             "make it narrower, or train it in PyTorch and export it to ONNX"
         );
         let mut normals = streams::WEIGHTS.normals(seed, 0..(count as u64).div_ceil(4), 4)?.into_iter();
-        let spreads = sizes
-            .windows(2)
-            .flat_map(|pair| std::iter::repeat_n((pair[0] as f64).sqrt().recip(), (pair[0] + 1) * pair[1]));
-        Ok(Self { weights: spreads.zip(&mut normals).map(|(spread, z)| (spread * z) as f32).collect(), sizes })
+        let mut weights = Vec::with_capacity(count as usize);
+        for pair in sizes.windows(2) {
+            let spread = (pair[0] as f64).sqrt().recip();
+            weights.extend(normals.by_ref().take((pair[0] + 1) * pair[1]).map(|z| (spread * z) as f32));
+        }
+        Ok(Self { sizes, weights })
     }
 
+    /// The weights must be as many as the sizes need.
+    pub(crate) fn with_weights(sizes: Vec<usize>, weights: Vec<f32>) -> Self {
+        Self { sizes, weights }
+    }
+
+    /// Of the input, each hidden layer and the output.
     pub fn sizes(&self) -> &[usize] {
         &self.sizes
     }
 
-    /// A layer's shape, and where its weights lie.
-    fn place(&self, layer: usize) -> ((usize, usize), std::ops::Range<usize>) {
-        let count = |layer: usize| (self.sizes[layer] + 1) * self.sizes[layer + 1];
-        let start = (0..layer).map(count).sum();
-        ((self.sizes[layer] + 1, self.sizes[layer + 1]), start..start + count(layer))
+    fn shape(&self, layer: usize) -> [usize; 2] {
+        [self.sizes[layer] + 1, self.sizes[layer + 1]]
     }
 
-    fn layer(&self, layer: usize) -> ArrayView2<'_, f32> {
-        let (shape, range) = self.place(layer);
-        ArrayView2::from_shape(shape, &self.weights[range]).expect("a layer's place has its shape")
+    /// Where a layer lies among the weights.
+    fn place(&self, layer: usize) -> Range<usize> {
+        let count = |layer: usize| self.shape(layer).iter().product::<usize>();
+        let start = (0..layer).map(count).sum();
+        start..start + count(layer)
+    }
+
+    pub(crate) fn layer(&self, layer: usize) -> ArrayView2<'_, f32> {
+        ArrayView2::from_shape(self.shape(layer), &self.weights[self.place(layer)])
+            .expect("a layer's place has its shape")
     }
 
     /// `input(row, column)` gives each point's coordinates and then its time.
@@ -88,44 +137,30 @@ impl Mlp {
         pass: &'a mut Pass,
         rows: usize,
         input: impl Fn(usize, usize) -> f32,
-        is_training: bool,
+        purpose: Purpose,
     ) -> ArrayView2<'a, f32> {
-        let layers = self.sizes.len() - 1;
-        if !pass.outputs.iter().map(Array2::dim).eq(self.sizes[1..].iter().map(|&size| (rows, size))) {
-            pass.inputs = self.sizes[..layers].iter().map(|size| Array2::ones((rows, size + 1))).collect();
-            pass.outputs = self.sizes[1..].iter().map(|&size| Array2::zeros((rows, size))).collect();
-            pass.errors = pass.outputs.clone();
-        }
+        pass.prepare(rows, &self.sizes);
         for (row, cells) in flat(&mut pass.inputs[0]).chunks_mut(self.sizes[0] + 1).enumerate() {
-            cells[..self.sizes[0]].iter_mut().enumerate().for_each(|(column, cell)| *cell = input(row, column));
+            for (column, cell) in cells[..self.sizes[0]].iter_mut().enumerate() {
+                *cell = input(row, column);
+            }
         }
-        for layer in 0..layers {
-            let width = self.sizes[layer + 1];
-            if layer + 1 < layers && !is_training {
+        let last = self.sizes.len() - 2;
+        for layer in 0..last {
+            if purpose == Purpose::Training {
+                multiply(pass.inputs[layer].view(), self.layer(layer), pass.outputs[layer].view_mut());
+                pass.activate_keeping_slopes(layer);
+            } else {
+                // Nothing is kept, so the product goes straight into the next layer's input.
+                let width = self.sizes[layer + 1];
                 let (done, next) = pass.inputs.split_at_mut(layer + 1);
                 multiply(done[layer].view(), self.layer(layer), next[0].slice_mut(s![.., ..width]));
                 Silu {}.map_mut(flat(&mut next[0]));
                 next[0].column_mut(width).fill(1.0);
-                continue;
-            }
-            multiply(pass.inputs[layer].view(), self.layer(layer), pass.outputs[layer].view_mut());
-            if layer + 1 < layers {
-                let (sums, gates) = (flat(&mut pass.outputs[layer]), flat(&mut pass.errors[layer]));
-                gates.copy_from_slice(sums);
-                Sigmoid {}.map_mut(gates);
-                let rows = flat(&mut pass.inputs[layer + 1])
-                    .chunks_mut(width + 1)
-                    .zip(sums.chunks_mut(width))
-                    .zip(gates.chunks(width));
-                for ((activations, sums), gates) in rows {
-                    for ((activation, sum), gate) in activations.iter_mut().zip(sums).zip(gates) {
-                        *activation = *sum * gate;
-                        *sum = gate + *activation * (1.0 - gate);
-                    }
-                }
             }
         }
-        pass.outputs[layers - 1].view()
+        multiply(pass.inputs[last].view(), self.layer(last), pass.outputs[last].view_mut());
+        pass.outputs[last].view()
     }
 
     /// After a training pass: writes the gradient of `scale / 2` times the squared distance to `wanted`.
@@ -133,8 +168,9 @@ impl Mlp {
         let last = self.sizes.len() - 2;
         pass.errors[last].assign(&((&pass.outputs[last] - &wanted) * scale));
         for layer in (0..=last).rev() {
-            let ((shape, range), (earlier, errors)) = (self.place(layer), pass.errors.split_at_mut(layer));
-            let out = ArrayViewMut2::from_shape(shape, &mut gradient[range]).expect("a layer's place has its shape");
+            let (earlier, errors) = pass.errors.split_at_mut(layer);
+            let out = ArrayViewMut2::from_shape(self.shape(layer), &mut gradient[self.place(layer)])
+                .expect("a layer's place has its shape");
             multiply(pass.inputs[layer].t(), errors[0].view(), out);
             if let Some(earlier) = earlier.last_mut() {
                 multiply(errors[0].view(), self.layer(layer).slice(s![..-1, ..]).t(), earlier.view_mut());
@@ -160,9 +196,8 @@ impl Field for Mlp {
             for ((x, mut out), times) in chunks.zip(times.chunks(CHUNK)) {
                 // A short chunk is padded, so that a point's rounding does not depend on how many others there are.
                 let input = |row, column| x.get((row, column)).or(times.get(row)).map_or(0.0, |&value| value as f32);
-                out.zip_mut_with(&self.forward(pass, CHUNK, input, false).slice(s![..x.nrows(), ..]), |out, &value| {
-                    *out = value.into()
-                });
+                let velocities = self.forward(pass, CHUNK, input, Purpose::Inference);
+                out.zip_mut_with(&velocities.slice(s![..x.nrows(), ..]), |out, &value| *out = value.into());
             }
         });
         Ok(())
@@ -175,17 +210,20 @@ mod tests {
 
     #[test]
     fn gradients_match_finite_differences() {
-        let (mut mlp, mut pass) = (Mlp::new(2, 7, 3, 0).unwrap(), Pass::default());
+        let mut mlp = Mlp::new(2, 7, 3, 0).unwrap();
+        let mut pass = Pass::default();
         let input = |row: usize, column: usize| ((3 * row + column) as f32).sin();
         let wanted = Array2::from_shape_fn((5, 2), |(row, column)| input(column, row + 4));
         let mut gradient = vec![0.0; mlp.weights.len()];
-        mlp.forward(&mut pass, 5, input, true);
+        mlp.forward(&mut pass, 5, input, Purpose::Training);
         mlp.backward(&mut pass, wanted.view(), 1.0, &mut gradient);
         for (k, &slope) in gradient.iter().enumerate() {
             let weight = mlp.weights[k];
             let [low, high, _] = [-0.01, 0.01, 0.0].map(|change| {
                 mlp.weights[k] = weight + change;
-                0.5 * (&mlp.forward(&mut pass, 5, input, false) - &wanted).mapv(|gap| f64::from(gap).powi(2)).sum()
+                0.5 * (&mlp.forward(&mut pass, 5, input, Purpose::Inference) - &wanted)
+                    .mapv(|gap| f64::from(gap).powi(2))
+                    .sum()
             });
             assert!(((high - low) / 0.02 - f64::from(slope)).abs() < 3e-4, "weight {k}");
         }
