@@ -9,6 +9,7 @@ mod model;
 mod options;
 mod parts;
 mod process;
+mod path;
 mod report;
 mod simulate;
 mod statistics;
@@ -29,11 +30,12 @@ mod native {
     use super::{
         arrays::{Batch, solve_arrays},
         bridge::Document,
-        diffusion::{Path, audit_budgets, check_tuned, tune},
+        diffusion::{audit_budgets, check_tuned, tune},
         flows::{Flow, audit, check, train},
         main,
         model::Model,
         parts::{divide, merge, run_part},
+        path::Path,
         process::{after_fork_in_child, after_fork_in_parent, before_exit, before_fork, guarded},
         report::Report,
         simulate::{Langevin, converge, random_paths, solve},
