@@ -13,8 +13,8 @@ from ._model import Model
 from ._native import VERSION as __version__
 from ._solution import PathsFailed, Solution, Statistics, Status
 from ._solve import converge, langevin, solve
-from ._symbols import TraceError
 from ._targets import LogDensity, Mixture, Target
+from ._trace import TraceError
 
 __all__ = [
     "Denoiser", "Figure", "Finding", "Flow", "LogDensity", "Mixture", "Model", "PathsFailed", "Schedule", "Solution",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,36 +10,46 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._display import Figure, FileName
 from ._model import count, floats
-from ._trace import Trace, Tracer, vet
+from ._trace import trace_density
+
+
+class _Recipe(NamedTuple):
+    """How a target was made, which is what is pickled."""
+
+    constructor: str | None
+    """The name of a static method of `_native.Target`, or none for the class itself."""
+    arguments: tuple[Any, ...]
 
 
 class Target:
     """A built-in name, a mixture file, a typed log density, or samples in a file or in an array of shape (n, d)."""
 
     def __init__(self, source: FileName | ArrayLike) -> None:
-        self._recipe: tuple[str, tuple[Any, ...]]
         if isinstance(source, str | os.PathLike):
-            self._build("", os.fspath(source))
+            self._build(None, os.fspath(source))
         else:
             rows = floats(source, "the data")
             if rows.ndim not in (1, 2):
                 raise ValueError(f"the data has shape {rows.shape}\nhelp: give one row for each sample")
             self._build("data", rows.reshape(len(rows), -1))
 
-    def _build(self, kind: str, *arguments: Any) -> None:
-        self._recipe = kind, arguments
-        self._native: _native.Target = (getattr(_native.Target, kind) if kind else _native.Target)(*arguments)
+    def _build(self, constructor: str | None, *arguments: Any) -> None:
+        self._recipe = _Recipe(constructor, arguments)
+        make = getattr(_native.Target, constructor) if constructor else _native.Target
+        self._native: _native.Target = make(*arguments)
 
-    def __getstate__(self) -> tuple[str, tuple[Any, ...]]:
+    def __getstate__(self) -> _Recipe:
         return self._recipe
 
-    def __setstate__(self, recipe: tuple[str, tuple[Any, ...]]) -> None:
-        self._build(recipe[0], *recipe[1])
+    def __setstate__(self, recipe: _Recipe) -> None:
+        constructor, arguments = recipe
+        self._build(constructor, *arguments)
 
     @property
     def name(self) -> str:
-        kind, arguments = self._recipe
-        return f"{kind} from Python" if kind else arguments[0]
+        """The text that it was made from, or else its kind."""
+        constructor, arguments = self._recipe
+        return f"{constructor} from Python" if constructor else arguments[0]
 
     @property
     def names(self) -> list[str]:
@@ -47,10 +57,11 @@ class Target:
         return self._native.names()
 
     def _at(self, evaluate: Callable[[np.ndarray], np.ndarray], x: ArrayLike) -> np.ndarray:
-        points, size = floats(x, "x"), len(self.names)
-        shape = points.shape if size == 1 and points.shape[-1:] != (1,) else points.shape[:-1]
-        values = evaluate(points.reshape(-1, 1 if shape == points.shape else points.shape[-1]))
-        return values.reshape(shape if values.ndim == 1 else points.shape)
+        points = floats(x, "x")
+        has_no_coordinate_axis = points.ndim == 0 or (len(self.names) == 1 and points.shape[-1] != 1)
+        with_axis = points[..., None] if has_no_coordinate_axis else points
+        values = evaluate(with_axis.reshape(-1, with_axis.shape[-1]))
+        return values.reshape(with_axis.shape[:-1] if values.ndim == 1 else points.shape)
 
     def log_density(self, x: ArrayLike) -> np.ndarray:
         """The last axis of `x` holds the coordinates."""
@@ -90,7 +101,8 @@ class Mixture(Target):
         if (sd is None) == (covariances is None):
             raise ValueError("a mixture needs either sd or covariances\nhelp: write Mixture([[-2, 0], [2, 0]], sd=0.5)")
         centres = np.atleast_1d(floats(means, "means"))
-        modes, size = (centres := centres.reshape(len(centres), -1)).shape
+        centres = centres.reshape(len(centres), -1)
+        modes, size = centres.shape
         if covariances is None:
             sds = floats(sd, "sd")
             spreads = np.broadcast_to(sds.reshape(-1, 1) if sds.ndim < 2 else sds, (modes, size))[:, None]
@@ -104,20 +116,14 @@ class LogDensity(Target):
     """A NumPy function of one point, of shape (dimension,). It is compiled, and its score is its exact gradient."""
 
     def __init__(self, function: Callable[[Any], Any], dimension: int = 1) -> None:
-        def once() -> tuple[Trace, int]:
-            tracer = Tracer(["x"] if dimension == 1 else [f"x{k}" for k in range(dimension)])
-            (line,) = tracer.lines(tracer.call(function), (), "log density")
-            return tracer.trace(), line
-
-        traced = once()
-        vet(once, traced, [function])
-        self._build("traced", *traced)
+        self._build("traced", *trace_density(function, dimension))
 
 
 TargetLike = Target | FileName | np.ndarray
 
 
 def as_target(target: TargetLike) -> Target:
+    """From whatever a `target` argument may be."""
     if callable(target):
         raise TypeError("a function's dimension is not known\nhelp: pass itoflow.LogDensity(function, dimension)")
     return target if isinstance(target, Target) else Target(target)

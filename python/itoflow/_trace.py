@@ -1,21 +1,28 @@
-"""Turns Python functions into models, by calling them on symbols."""
+"""Turns Python functions into models and densities, by calling them on symbols. `_tracing` has the parts."""
 
-import random
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
-from ._symbols import OPAQUE, Line, Symbols, Tape, TraceError
+from ._tracing.branches import Result
+from ._tracing.checks import Setting, asks_for_entropy, start_of
+from ._tracing.recording import Function, Recording, Subject, draws_random_numbers, record
+from ._tracing.tape import ZERO, DrawsRandomNumbers, Refusal, Trace
 
-Function = Callable[..., Any]
+
+class TraceError(TypeError):
+    """A function cannot be compiled."""
 
 
-class Trace(NamedTuple):
-    states: tuple[str, ...]
-    parameters: tuple[str, ...]
-    lines: tuple[Line, ...]
+class NoiseEntry(NamedTuple):
+    """An entry of the diffusion matrix that is not zero."""
+
+    state: int
+    noise: int
+    line: int
 
 
 class Equations(NamedTuple):
@@ -23,76 +30,16 @@ class Equations(NamedTuple):
 
     trace: Trace
     drifts: tuple[int, ...]
-    noises: tuple[tuple[int, int, int], ...]
+    noises: tuple[NoiseEntry, ...]
     observables: tuple[tuple[str, int], ...]
     is_stratonovich: bool
 
 
-class Tracer:
-    def __init__(self, states: Sequence[str], parameters: Sequence[str] = ()) -> None:
-        self.tape, self.states = Tape(), tuple(states)
-        self.t = self.tape.add("t")
-        self.x = [self.tape.add("state", float(k)) for k in range(len(states))]
-        self.parameters = {name: self.tape.add("parameter", float(k)) for k, name in enumerate(parameters)}
-        self.unused = set(parameters)
+class Density(NamedTuple):
+    """The arguments of `_native.Target.traced`."""
 
-    def call(self, function: Function, *before: Any) -> np.ndarray:
-        """The function gets those parameters that it has arguments for."""
-        x = np.empty(len(self.x), object)
-        x[:] = self.x
-        named = {name: value for name, value in self.parameters.items() if _takes(function, name)}
-        self.unused -= named.keys()
-        try:
-            return np.asarray(function(*before, x.view(Symbols), **named), object)
-        except TraceError:
-            raise
-        except Exception as error:
-            if isinstance(error.__cause__, TraceError):  # NumPy wraps what an assignment raises
-                raise error.__cause__ from error
-            raise TraceError(
-                f"the function failed on symbolic values, with x of shape {x.shape}: {type(error).__name__}: {error}\n"
-                f"help: write it with NumPy for one path, {OPAQUE}"
-            ) from error
-
-    def lines(self, values: np.ndarray, shape: tuple[int, ...], what: str) -> tuple[int, ...]:
-        if values.shape != shape and (values.size, np.prod(shape)) != (1, 1):
-            raise TraceError(f"the {what} has shape {values.shape}, not {shape}\nhelp: return that shape")
-        return tuple(map(self.tape.line_of, values.flat))
-
-    def trace(self) -> Trace:
-        if self.unused:
-            name = min(self.unused)
-            raise TraceError(f"no function takes the parameter {name!r}\nhelp: write def f(t, x, {name})")
-        return Trace(self.states, tuple(self.parameters), tuple(self.tape.lines))
-
-
-def _takes(function: Function, name: str) -> bool:
-    if (code := getattr(function, "__code__", None)) and not code.co_flags & 0x08:  # it has no **kwargs
-        return name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    import inspect
-
-    accepted = inspect.signature(function).parameters
-    return name in accepted or any(each.kind is each.VAR_KEYWORD for each in accepted.values())
-
-
-def _equations(
-    drift: Function, diffusion: Any, observe: Mapping[str, Function], tracer: Tracer, is_stratonovich: bool
-) -> Equations:
-    size, noises = len(tracer.states), []
-    drifts = tracer.lines(tracer.call(drift, tracer.t), (size,), "drift")
-    if diffusion is not None:
-        matrix = tracer.call(diffusion, tracer.t) if callable(diffusion) else np.asarray(diffusion, object)
-        if matrix.ndim < 2:
-            diagonal = tracer.lines(np.full(size, matrix) if matrix.ndim == 0 else matrix, (size,), "diffusion")
-            noises = [(k, k, line) for k, line in enumerate(diagonal)]
-        else:
-            entries = tracer.lines(matrix, (size, matrix.shape[1]), "diffusion")
-            noises = [(k // matrix.shape[1], k % matrix.shape[1], line) for k, line in enumerate(entries)]
-        noises = [entry for entry in noises if tracer.tape.lines[entry[2]] != ("number", 0.0, ())]
-    observables = tuple(
-        (name, tracer.lines(tracer.call(each, tracer.t), (), name)[0]) for name, each in observe.items()
-    )
-    return Equations(tracer.trace(), drifts, tuple(noises), observables, is_stratonovich)
+    trace: Trace
+    line: int
 
 
 _compiled: dict[Equations, _native.Model] = {}
@@ -100,22 +47,12 @@ _MOST_COMPILED = 64
 
 
 def compile_equations(equations: Equations) -> _native.Model:
+    """Equal equations share a model, and so its kernels."""
     if (model := _compiled.get(equations)) is None:
         if len(_compiled) >= _MOST_COMPILED:
             _compiled.clear()
         model = _compiled[equations] = _native.Model.traced(*equations)
     return model
-
-
-class Setting(NamedTuple):
-    """Where a run will call a function."""
-
-    states: Sequence[str]
-    start: np.ndarray
-    """Of shape (rows, states)."""
-    parameters: Mapping[str, Any]
-    """For each, a number or an array of the values that it takes."""
-    span: tuple[float, float | None]
 
 
 def trace_model(
@@ -125,50 +62,106 @@ def trace_model(
     setting: Setting,
     is_stratonovich: bool,
 ) -> Equations:
-    """Tracing is repeated for every run, so a changed global is seen. Only equations that are new are vetted."""
-
-    def once() -> Equations:
-        return _equations(drift, diffusion, observe, Tracer(setting.states, list(setting.parameters)), is_stratonovich)
-
-    equations = once()
-    if equations not in _compiled:
-        vet(once, equations, [drift, diffusion, *observe.values()])
-    return equations
-
-
-def vet(once: Callable[[], Any], first: Any, functions: Sequence[Any]) -> None:
-    """A function that draws random numbers or keeps state would be frozen at one call's values."""
-    before = _surroundings(functions)
-    if once() != first or _surroundings(functions) != before:
-        raise TraceError(
-            "the function draws random numbers or keeps state, which compiling would freeze\n"
-            f"help: give noise as diffusion= and memory as another state, {OPAQUE}"
-        )
+    """Tracing is repeated for every run, so a changed global is seen."""
+    functions = [drift, *observe.values()]
+    if diffusion is not None:
+        functions.append(diffusion if callable(diffusion) else lambda t, x: diffusion)
+    subject = Subject(functions, setting, takes_time=True)
+    for name in setting.parameters:
+        if not any(name in taken for taken in subject.taken):
+            raise TraceError(f"no function takes the parameter {name!r}\nhelp: write def f(t, x, {name})")
+    trace, results = _recording(subject, None if observe else _opaque_advice(setting, diffusion))
+    size = len(setting.states)
+    drifts = _lines(results[0], (size,), "drift")
+    observables = tuple((name, _lines(result, (), name)[0]) for name, result in zip(observe, results[1:]))
+    noises = () if diffusion is None else _noises(trace, results[-1], size)
+    return Equations(trace, drifts, noises, observables, is_stratonovich)
 
 
-def _surroundings(functions: Sequence[Any]) -> list[Any]:
-    """What the functions can reach and might change, a few steps deep."""
-    found: list[Any] = [random.getstate(), repr(np.random.get_state(legacy=False))]
+def trace_density(function: Function, dimension: int) -> Density:
+    """The function gives the log density of one point."""
+    names = ["x"] if dimension == 1 else [f"x{k}" for k in range(dimension)]
+    setting = Setting(names, np.full((1, dimension), 0.5), {}, (0.0, None))
+    trace, (result,) = _recording(Subject([function], setting, takes_time=False), None)
+    return Density(trace, _lines(result, (), "log density")[0])
 
-    def visit(value: Any, depth: int) -> None:
-        if isinstance(value, bool | int | float | str):
-            found.append(repr(value))
-        elif isinstance(value, np.random.Generator):
-            found.append(repr(value.bit_generator.state))
-        elif isinstance(value, np.random.RandomState | random.Random):
-            found.append(value.__reduce__().__repr__())
-        elif isinstance(value, np.ndarray):
-            found.append(hash(value.tobytes()))
-        elif isinstance(value, list | dict | set | tuple):
-            found.append(len(value))
-            for item in list(value.values() if isinstance(value, dict) else value)[: 100 if depth else 0]:
-                visit(item, depth - 1)
-        elif depth and (code := getattr(value, "__code__", None)):
-            reached = [value.__globals__.get(name) for name in code.co_names]
-            reached += [cell.cell_contents for cell in value.__closure__ or ()]
-            visit([*reached, value.__defaults__, vars(value), getattr(value, "__self__", None)], depth)
-        elif depth and hasattr(value, "__dict__") and not isinstance(value, type | type(np)):
-            visit(vars(value), depth)
 
-    visit(list(functions), 4)
-    return found
+def _lines(result: Result, shape: tuple[int, ...], what: str) -> tuple[int, ...]:
+    is_one_number = len(result.lines) == 1 and all(length == 1 for length in shape)
+    if result.shape != shape and not is_one_number:
+        raise TraceError(f"the {what} has shape {result.shape}, not {shape}\nhelp: return that shape")
+    return result.lines
+
+
+def _noises(trace: Trace, diffusion: Result, size: int) -> tuple[NoiseEntry, ...]:
+    if len(diffusion.shape) < 2:
+        diagonal = _lines(diffusion, (size,), "diffusion") if diffusion.shape else diffusion.lines * size
+        entries = [NoiseEntry(k, k, line) for k, line in enumerate(diagonal)]
+    else:
+        width = diffusion.shape[1]
+        matrix = _lines(diffusion, (size, width), "diffusion")
+        entries = [NoiseEntry(k // width, k % width, line) for k, line in enumerate(matrix)]
+    return tuple(entry for entry in entries if not _is_zero(trace, entry.line))
+
+
+def _is_zero(trace: Trace, line: int) -> bool:
+    op, _, operands = trace.lines[line]
+    return trace.lines[operands[0] if op == "-" and len(operands) == 1 else line] == ZERO
+
+
+def _recording(subject: Subject, opaque_advice: str | None) -> Recording:
+    try:
+        return record(subject)
+    except Exception as error:
+        raise TraceError(_explain(error, subject, opaque_advice)) from error
+
+
+def _opaque_advice(setting: Setting, diffusion: Any) -> str:
+    needs = "" if diffusion is None else " and a step option such as steps=1000"
+    if setting.states and setting.states[0] not in ("x", "x0"):
+        needs += ", with the start as an array,"
+    return (
+        f"pass opaque=True{needs} to solve, which then runs the function as it is "
+        "(but takes no sweep, out, keep=False or device)"
+    )
+
+
+def _explain(error: Exception, subject: Subject, opaque_advice: str | None) -> str:
+    """Running opaquely is advised only for functions that were seen to work that way."""
+    failures: list[Exception] = []
+    sizes: list[int] = []
+    start = start_of(subject.setting)
+
+    def on_numbers() -> None:
+        try:
+            with np.errstate(all="ignore"):
+                sizes.extend(subject.on_numbers(k, start).size for k in range(len(subject.functions)))
+        except Exception as failure:
+            failures.append(failure)
+
+    if draws_random_numbers(subject.functions, lambda: asks_for_entropy(on_numbers)):
+        error = DrawsRandomNumbers()
+    if isinstance(error, DrawsRandomNumbers):
+        return f"{error}\nhelp: {error.rewrite}"
+    if failures:
+        advice = f"make it work for one path, whose x has shape {start.states.shape}"
+        if opaque_advice and _takes_batches(subject):
+            advice += f", or give a start of shape (paths, states) and {opaque_advice}"
+        return f"the function fails on the numbers of the start: {_described(failures[0])}\nhelp: {advice}"
+    cause = str(error) if isinstance(error, Refusal) else f"the function failed on symbolic values: {_described(error)}"
+    advice = getattr(error, "rewrite", None) or "write that step with arithmetic and NumPy's elementary functions"
+    if opaque_advice and sizes[0] == len(start.states):
+        advice += f", or {opaque_advice}"
+    return f"{cause}\nhelp: {advice}"
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _takes_batches(subject: Subject) -> bool:
+    start = start_of(subject.setting)
+    batch = np.tile(start.states, (len(start.states) + 1, 1))
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        return subject.on_numbers(0, start._replace(states=batch)).shape == batch.shape
+    return False

@@ -13,6 +13,7 @@ mod graph;
 mod magnitude;
 mod op;
 mod order;
+mod special;
 mod text;
 
 pub use builder::Builder;
@@ -22,4 +23,5 @@ pub use error::{ModelError, Span, closest, unknown_name_help};
 pub use expr::{Differential, Expr, IntoExpr};
 pub use graph::{Dependence, Graph, MAX_NODES, Node};
 pub use op::{Binary, Input, Op, Unary};
+pub use special::special_function;
 pub use text::{MAX_NESTING, MAX_STATES, MAX_TEXT_BYTES, MAX_TOKENS, parse};

@@ -9,6 +9,7 @@ mod options;
 mod report;
 mod simulate;
 mod targets;
+mod trace;
 
 use pyo3::prelude::*;
 
@@ -31,6 +32,7 @@ mod native {
         report::{Report, summarise},
         simulate::{Langevin, converge, divide, merge, run_part, solve},
         targets::Target,
+        trace::Evaluator,
     };
 
     #[pymodule_export]

@@ -7,8 +7,9 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3}
 use pyo3::prelude::*;
 
 use crate::bridge::{self, IntoPyResult};
-use crate::model::Trace;
+use crate::trace::Trace;
 
+/// What a run or a flow aims at: a density, samples, or both.
 #[pyclass(frozen)]
 pub struct Target(pub itoflow::Target);
 
@@ -27,20 +28,17 @@ impl Target {
         spreads: PyReadonlyArray3<f64>,
         is_full: bool,
     ) -> PyResult<Self> {
-        let (means, spreads) = (means.as_array(), spreads.as_array());
-        let component = |(k, &weight): (usize, &f64)| {
-            let (mean, spread) = (means.row(k).to_vec(), spreads.index_axis(Axis(0), k));
-            Ok((
-                weight,
-                if is_full {
-                    Gaussian::new(&mean, spread)
-                } else {
-                    Gaussian::diagonal(&mean, &spread.row(0).to_vec())
-                }?,
-            ))
-        };
-        let components = weights.iter().enumerate().map(component).collect::<itoflow::Result<Vec<_>>>();
-        components.and_then(Mixture::new).map(|mixture| Self(itoflow::Target::Mixture(mixture))).py()
+        let means = means.as_array();
+        let spreads = spreads.as_array();
+        let mut components = Vec::new();
+        for (k, weight) in weights.into_iter().enumerate() {
+            let mean = means.row(k).to_vec();
+            let spread = spreads.index_axis(Axis(0), k);
+            let gaussian =
+                if is_full { Gaussian::new(&mean, spread) } else { Gaussian::diagonal(&mean, &spread.row(0).to_vec()) };
+            components.push((weight, gaussian.py()?));
+        }
+        Ok(Self(itoflow::Target::Mixture(Mixture::new(components).py()?)))
     }
 
     #[staticmethod]
@@ -48,10 +46,14 @@ impl Target {
         DataSet::new(rows.as_array().to_owned()).map(|data| Self(itoflow::Target::Data(data))).py()
     }
 
+    /// `line` is that of the log density.
     #[staticmethod]
     fn traced(trace: Trace, line: usize) -> PyResult<Self> {
-        let density = LogDensity::build(move |m| trace.replay(m).map(|(x, values)| (x, values[line])));
-        density.map(|density| Self(itoflow::Target::LogDensity(density))).py()
+        let density = LogDensity::build(move |builder| {
+            let replay = trace.replay(builder)?;
+            Ok((replay.states, replay.values[line]))
+        });
+        Ok(Self(itoflow::Target::LogDensity(density.py()?)))
     }
 
     fn names(&self) -> Vec<String> {
@@ -71,7 +73,8 @@ impl Target {
     }
 
     fn picture(&self, extension: &str, range: Option<(f64, f64)>) -> PyResult<Vec<u8>> {
-        let figure = density_figure(&[(String::new(), self.0.names(), self.0.density().py()?.as_ref())], range).py()?;
+        let density = self.0.density().py()?;
+        let figure = density_figure(&[(String::new(), self.0.names(), density.as_ref())], range).py()?;
         figure.encode(bridge::format(extension)?).py()
     }
 }
