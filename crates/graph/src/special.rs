@@ -81,8 +81,9 @@ fn floor_divide<'a>(a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
     let nearly_whole = (a - rest) / b - (side(b) * rest).less(0.0);
     let below = nearly_whole.floor();
     let quotient = below + (nearly_whole - below).greater(0.5);
-    // With no remainder to go by, a finite `a` has a quotient that is infinite or far too large to have a fraction.
-    let unreduced = a.abs().less(f64::INFINITY).select((a / b).floor(), f64::NAN);
+    // With no remainder to go by, the quotient is infinite or far too large to have a fraction, if there is one.
+    let has_quotient = a.abs().less(f64::INFINITY).max(b.equal(0.0));
+    let unreduced = has_quotient.select((a / b).floor(), f64::NAN);
     rest.equal(rest).select(quotient, unreduced)
 }
 
@@ -102,7 +103,8 @@ fn hypot<'a>(a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
     let ratio = smaller.equal(larger).select(1.0, smaller / larger);
     let without_squares = larger * (1.0 + ratio * ratio).sqrt();
     let is_in_range = square.greater(1e-30) * square.less(f64::INFINITY);
-    is_in_range.select(square.sqrt(), without_squares)
+    let is_infinite = a.abs().equal(f64::INFINITY).max(b.abs().equal(f64::INFINITY));
+    is_in_range.select(square.sqrt(), is_infinite.select(f64::INFINITY, without_squares))
 }
 
 fn cbrt(x: Expr) -> Expr {

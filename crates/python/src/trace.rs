@@ -142,6 +142,8 @@ impl Evaluator {
         };
         let adjust = |node: Node, value: f64| match (self.graph.op(node), trial) {
             (Op::Named(index, _), _) => point.parameters[index as usize],
+            // The graph takes `x + 0` for `x`, so its zeros need not have NumPy's signs.
+            (_, Some(trial)) if value == 0.0 => 0.0 * scatter(node, trial),
             (_, Some(trial)) if self.is_rounded[node.index()] => value * (1.0 + DISTURBANCE * scatter(node, trial)),
             _ => value,
         };

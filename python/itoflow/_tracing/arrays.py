@@ -190,8 +190,12 @@ def _full_like(a: Array, fill_value: Array, dtype: Any = None, *, shape: Any = N
     return filled
 
 
-def _isclose(a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8) -> Array:
-    return each(lambda x, y: ((abs(x - y) <= atol + rtol * abs(y)) & (abs(y) < math.inf)) | (x == y), a, b)
+def _isclose(a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
+    def is_close(x: Scalar, y: Scalar) -> Scalar:
+        is_near = (abs(x - y) <= atol + rtol * abs(y)) & (abs(y) < math.inf)
+        return is_near | (x == y) | (equal_nan & (x != x) & (y != y))
+
+    return each(is_close, a, b)
 
 
 def _without_nan(reduction: Callable[..., Array], neutral: float) -> Callable[..., Array]:

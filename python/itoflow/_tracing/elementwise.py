@@ -117,8 +117,8 @@ def _xor(a: Scalar, b: Scalar) -> Scalar:
     return as_truth(a) != as_truth(b)
 
 
-def _or_on_truths(on_truths: Elementwise, otherwise: Elementwise) -> Elementwise:
-    """NumPy keeps two truth values one: their sum is `or`."""
+def _with_rule_for_truths(on_truths: Elementwise, otherwise: Elementwise) -> Elementwise:
+    """In NumPy two truth values give a truth value: their sum is `or`."""
     return lambda a, b: on_truths(a, b) if is_truth(a) and is_truth(b) else otherwise(a, b)
 
 
@@ -161,10 +161,10 @@ def nan_to_num(x: Scalar, nan: Scalar, posinf: Scalar | None, neginf: Scalar | N
 
 
 UFUNCS: dict[str, Elementwise] = ON_NUMBERS | {
-    "add": _or_on_truths(_or, _add),
-    "multiply": _or_on_truths(_and, _multiply),
-    "maximum": _or_on_truths(_or, ON_NUMBERS["maximum"]),
-    "minimum": _or_on_truths(_and, ON_NUMBERS["minimum"]),
+    "add": _with_rule_for_truths(_or, _add),
+    "multiply": _with_rule_for_truths(_and, _multiply),
+    "maximum": _with_rule_for_truths(_or, ON_NUMBERS["maximum"]),
+    "minimum": _with_rule_for_truths(_and, ON_NUMBERS["minimum"]),
     "absolute": lambda x: x if is_truth(x) else ON_NUMBERS["absolute"](x),
     "fmax": _ignoring_nan(ON_NUMBERS["maximum"]),
     "fmin": _ignoring_nan(ON_NUMBERS["minimum"]),
@@ -176,12 +176,12 @@ UFUNCS: dict[str, Elementwise] = ON_NUMBERS | {
     "square": lambda x: _multiply(x, x),
     "reciprocal": lambda x: _divide(1.0, x),
     "exp2": lambda x: ON_NUMBERS["power"](2.0, x),
+    "logaddexp2": lambda a, b: ON_NUMBERS["logaddexp"](a * math.log(2), b * math.log(2)) / math.log(2),
     "deg2rad": lambda x: x * (math.pi / 180),
     "radians": lambda x: x * (math.pi / 180),
     "rad2deg": lambda x: x * (180 / math.pi),
     "degrees": lambda x: x * (180 / math.pi),
     "heaviside": lambda x, at_zero: where(x == 0, at_zero, ON_NUMBERS["maximum"](ON_NUMBERS["sign"](x), 0.0)),
-    "signbit": _is_negative,
     "copysign": lambda x, sign: where(_is_negative(sign), -abs(as_number(x)), abs(x)),
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == math.inf,
@@ -198,6 +198,6 @@ UFUNCS: dict[str, Elementwise] = ON_NUMBERS | {
     "erfc": _operation("erfc", math.erfc),
     "ndtr": _operation("normcdf", lambda x: 0.5 * math.erfc(-x / math.sqrt(2))),
     "expit": _operation("sigmoid", lambda x: 1 / (1 + np.exp(-x))),
-    "exprel": lambda x: where(x == 0, 1.0, ON_NUMBERS["expm1"](x) / x),
+    "exprel": lambda x: where(x == 0, 1.0, where(x == math.inf, x, ON_NUMBERS["expm1"](x) / x)),
     "xlogy": lambda x, y: _times_unless_zero(x, _log(y), y),
 }

@@ -147,7 +147,11 @@ def _checked(subject: Subject, uses_stand_ins: bool) -> Recording:
     ends = ends_of(subject.setting)
     summary = [(point.time, point.states.tobytes(), point.parameters) for point in ends]
     if verdict is None:
-        verdict = _Verdict(Evaluator(recording.trace, [line for each in recording.results for line in each.lines]))
+        try:
+            evaluator = Evaluator(recording.trace, [line for each in recording.results for line in each.lines])
+        except ValueError:  # a bad name, or too many operations: compiling will raise the same
+            return recording
+        verdict = _Verdict(evaluator)
         _vet(subject, recording, verdict.evaluator, uses_stand_ins)
         if len(_verdicts) >= _MOST_VERDICTS:
             _verdicts.clear()

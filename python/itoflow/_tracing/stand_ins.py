@@ -86,6 +86,12 @@ def _math_function(original: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _fsum(terms: Iterable[Any]) -> Any:
+    """With symbols it is an ordinary sum, which differs only by rounding."""
+    listed = list(terms)
+    return _as_python(sum(listed)) if holds_values(listed) else math.fsum(listed)
+
+
 def _original(value: Any) -> Any:
     """What a library should get in place of a stand-in."""
     if type(value) in (_Proxy, _LibraryFunction):
@@ -103,7 +109,9 @@ def _lifted(value: Any) -> Any:
 def _is_nest_of_numbers(items: Any) -> bool:
     if all(isinstance(item, float | int | np.generic) for item in items):
         return True
-    return all(type(item) in (list, tuple) and len(item) == len(items[0]) and _is_nest_of_numbers(item) for item in items)
+    return all(
+        type(item) in (list, tuple) and len(item) == len(items[0]) and _is_nest_of_numbers(item) for item in items
+    )
 
 
 def _convert(original: Callable[..., Any], values: Any, dtype: Any = None, *others: Any, **named: Any) -> Any:
@@ -157,7 +165,13 @@ class _LibraryFunction:
 
 
 class _Table(np.ndarray):
-    """A view of an array of numbers, which a symbol can index and whose copies can be filled."""
+    """A view of an array of numbers, which a symbol can index and from which come arrays that can be filled."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
+        if "out" in named:
+            named["out"] = tuple(map(_original, named["out"]))
+        result = getattr(ufunc, method)(*map(_original, inputs), **named)
+        return result if "out" in named else fillable(result)
 
     def __getitem__(self, key: Any) -> Any:
         table = self.view(np.ndarray)
@@ -208,7 +222,7 @@ class _Proxy:
     def __getattr__(self, name: str) -> Any:
         member = getattr(type(self._target), name, None)
         if isinstance(member, property):
-            return self._stand_ins.of(member.fget)(self)
+            return self._stand_ins.of(self._stand_ins.of(member.fget)(self))
         return self._stand_ins.of(getattr(self._target, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -279,7 +293,7 @@ class StandIns:
     """Those of one call. Each thing has one, so `is` still works."""
 
     def __init__(self) -> None:
-        self.builtins = {**vars(builtins), **_BUILTINS, "__import__": self._import}
+        self.builtins = {**vars(builtins), **_BUILTINS, "__import__": self._import, "super": self._super}
         self._made: dict[int, Any] = {}
         self._originals: list[Any] = []  # kept alive, so that no id is used twice
         self._globals: list[_Globals] = []
@@ -311,6 +325,13 @@ class StandIns:
         module = __import__(*arguments, **named)
         return module if len(arguments) > 3 and arguments[3] == [] else self.of(module)
 
+    def _super(self, *arguments: Any) -> Any:
+        if not arguments:
+            caller = sys._getframe(1)
+            arguments = (caller.f_locals["__class__"], caller.f_locals[caller.f_code.co_varnames[0]])
+        kind, instance = arguments
+        return _Proxy(super(_original(kind), instance), self)
+
     def _make(self, value: Any) -> Any:
         kind = type(value)
         if kind is types.FunctionType and not is_library(value.__globals__.get("__name__")):
@@ -328,8 +349,12 @@ class StandIns:
             return _List(self._all(value))
         if kind is tuple:
             return self._all(value)
+        if isinstance(value, tuple) and hasattr(kind, "_make"):  # a named tuple
+            return kind._make(self._all(value))
         if kind is dict:
             return _Dict(zip(value, self._all(value.values())))
+        if value is np.vectorize:
+            return lambda *arguments, **named: self.of(np.vectorize(*arguments, **named))
         if kind is np.vectorize and not value.excluded and value.signature is None:
             return lambda *arguments: symbolic(arrays.each(self.of(value.pyfunc), *arguments))
         if kind.__module__.startswith("numba") and hasattr(value, "py_func"):
@@ -377,6 +402,8 @@ def _library_stand_in(value: Any) -> Any:
     if isinstance(value, type) or not callable(value):
         return value
     name = getattr(value, "__name__", "")
+    if value is math.fsum:
+        return _fsum
     if name in _MATH and value is getattr(math, name, None):
         return _math_function(value)
     if isinstance(value, np.ufunc) or (getattr(value, "__module__", None) or "").startswith(("numpy", "scipy")):

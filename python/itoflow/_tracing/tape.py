@@ -43,7 +43,7 @@ class DrawsRandomNumbers(Refusal):
     def __init__(self) -> None:
         super().__init__(
             "the function draws random numbers, which compiling would freeze",
-            "draw fixed values before the run, and give noise as diffusion=",
+            "draw fixed values beforehand, outside the function; a model's noise is given as diffusion=",
         )
 
 
