@@ -130,7 +130,10 @@ def random_expression(draw, depth):
     if draw.random() < 0.35:
         function = draw.choice(REARRANGEMENTS)
     else:
-        function = ufunc(draw.choice([*NAMES, *["add", "multiply", "maximum"] * 8]))
+        # `copysign` is left out because it shows the sign of a NaN, in which processors differ.
+        function = ufunc(
+            draw.choice([*(name for name in NAMES if name != "copysign"), *["add", "multiply", "maximum"] * 8])
+        )
     operands = [random_expression(draw, depth - 1) for _ in range(getattr(function, "nin", 1))]
     # On truth values, NumPy's other functions raise or compute in small types.
     takes_truths = function in (*REARRANGEMENTS, np.add, np.multiply, np.maximum)

@@ -28,9 +28,20 @@ def each(function: Callable[..., Scalar], *arrays: Array) -> Array:
 
 def holds_values(thing: Any) -> bool:
     """Whether there is a recorded value anywhere in it."""
+    if isinstance(thing, Value):
+        return True
+    if isinstance(thing, (list, tuple)):
+        return any(map(holds_values, thing))
     if isinstance(thing, np.ndarray):
-        return thing.dtype == object and any(isinstance(item, Value) for item in thing.flat)
-    return any(map(holds_values, thing)) if isinstance(thing, list | tuple) else isinstance(thing, Value)
+        return thing.dtype.hasobject and any(map(holds_values, thing.flat))
+    return False
+
+
+def holds_truths(values: Array) -> bool:
+    """Whether NumPy would hold it as `bool`s."""
+    if isinstance(values, np.ndarray):
+        return values.size > 0 and all(map(elementwise.is_truth, values.flat))
+    return elementwise.is_truth(values)
 
 
 def cast(values: Array, dtype: Any) -> Array:
@@ -71,7 +82,7 @@ def look_up(table: Sequence[Array], edges: Sequence[Scalar], x: Scalar) -> Array
     return each(where, x < edges[half - 1], below, above)
 
 
-def entry(table: Sequence[Array], index: Scalar) -> Array:
+def entry(table: Array, index: Scalar) -> Array:
     """`table[index]`, and NaN where that would raise."""
     position = where(index < 0, index + len(table), index)
     is_valid = (position >= 0) & (position < len(table)) & (np.floor(position) == position)
@@ -186,7 +197,7 @@ def _full_like(a: Array, fill_value: Array, dtype: Any = None, *, shape: Any = N
     if dtype is not None and np.dtype(dtype) not in (np.dtype(float), np.dtype(object)):
         return np.full(shape, fill_value, dtype)
     filled = np.empty(shape, object)
-    filled[...] = cast(fill_value, float)
+    filled[...] = cast(fill_value, bool if dtype is None and holds_truths(a) else float)
     return filled
 
 

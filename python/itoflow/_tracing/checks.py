@@ -68,6 +68,14 @@ def ends_of(setting: Setting) -> list[Point]:
     return [start_of(setting), start_of(setting, 1.0, _span(setting)[1])]
 
 
+def summary_of_ends(setting: Setting) -> list[Any]:
+    """It is equal for settings with the same ends, and quicker to find than they are."""
+    summary: list[Any] = [*setting.span, setting.start[:1].tobytes(), setting.start[-1:].tobytes()]
+    for values in setting.parameters.values():
+        summary.append([*values[:1], *values[-1:]] if isinstance(values, np.ndarray) else values)
+    return summary
+
+
 def points_of(setting: Setting, lines: int) -> Iterator[Point]:
     """Starts, and states near and far from them, at times all over the span. They are the same on every run."""
     draw = random.Random(0)

@@ -60,13 +60,25 @@ def _operation(op: str, on_numbers: Callable[..., Any], gives_truth: bool = Fals
     return apply
 
 
+def _binary_operation(op: str, on_numbers: Callable[..., Any]) -> Elementwise:
+    """The same, with short cuts for the operands that a large model mostly has."""
+    in_general = _operation(op, on_numbers)
+
+    def apply(a: Scalar, b: Scalar) -> Scalar:
+        if type(a) is type(b) and isinstance(a, Value) and a.tape is b.tape:
+            return type(a)(a.tape, a.tape.add(op, 0.0, (a.line, b.line)), a.is_numpy or b.is_numpy)
+        if type(b) in (float, int) and isinstance(a, Value):
+            return type(a)(a.tape, a.tape.add(op, 0.0, (a.line, a.tape.number(b))), a.is_numpy)
+        if type(a) in (float, int) and isinstance(b, Value):
+            return type(b)(b.tape, b.tape.add(op, 0.0, (b.tape.number(a), b.line)), b.is_numpy)
+        return in_general(a, b)
+
+    return apply
+
+
 _NAMED_ALIKE = "exp expm1 log log1p log2 log10 sqrt cbrt hypot sign floor ceil trunc fmod sin cos tan sinh cosh tanh"
 _OPERATIONS = {name: name for name in _NAMED_ALIKE.split()} | {
-    "add": "+",
-    "subtract": "-",
     "negative": "-",
-    "multiply": "*",
-    "divide": "/",
     "power": "pow",
     "float_power": "pow",
     "remainder": "mod",
@@ -85,10 +97,12 @@ _OPERATIONS = {name: name for name in _NAMED_ALIKE.split()} | {
     "arctanh": "atanh",
     "logaddexp": "logsumexp",
 }
+_ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
 
 ON_NUMBERS = {name: _operation(op, getattr(np, name)) for name, op in _OPERATIONS.items()}
 """These take a truth value for 0 or 1, as Python does."""
+ON_NUMBERS |= {name: _binary_operation(op, getattr(np, name)) for name, op in _ARITHMETIC.items()}
 ON_NUMBERS |= {name: _operation(op, getattr(np, name), gives_truth=True) for name, op in _COMPARISONS.items()}
 
 _select_number = _operation("where", np.where)
@@ -154,6 +168,8 @@ def _times_unless_zero(x: Scalar, factor: Scalar, y: Scalar) -> Scalar:
 
 def nan_to_num(x: Scalar, nan: Scalar, posinf: Scalar | None, neginf: Scalar | None) -> Scalar:
     """Infinities become the largest numbers of the run's precision, unless others are given."""
+    if is_truth(x):
+        return x
     largest = float(np.finfo(x.tape.dtype if isinstance(x, Value) else float).max)
     finite = where(x == -math.inf, -largest if neginf is None else neginf, x)
     finite = where(x == math.inf, largest if posinf is None else posinf, finite)
@@ -166,8 +182,8 @@ UFUNCS: dict[str, Elementwise] = ON_NUMBERS | {
     "maximum": _with_rule_for_truths(_or, ON_NUMBERS["maximum"]),
     "minimum": _with_rule_for_truths(_and, ON_NUMBERS["minimum"]),
     "absolute": lambda x: x if is_truth(x) else ON_NUMBERS["absolute"](x),
-    "fmax": _ignoring_nan(ON_NUMBERS["maximum"]),
-    "fmin": _ignoring_nan(ON_NUMBERS["minimum"]),
+    "fmax": _with_rule_for_truths(_or, _ignoring_nan(ON_NUMBERS["maximum"])),
+    "fmin": _with_rule_for_truths(_and, _ignoring_nan(ON_NUMBERS["minimum"])),
     "clip": lambda x, low, high: ON_NUMBERS["minimum"](ON_NUMBERS["maximum"](x, low), high),
     "greater": lambda a, b: ON_NUMBERS["less"](b, a),
     "greater_equal": lambda a, b: ON_NUMBERS["less_equal"](b, a),

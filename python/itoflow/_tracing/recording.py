@@ -9,7 +9,7 @@ import numpy as np
 
 from .._native import Evaluator
 from .branches import Result, follow_branches
-from .checks import Point, Setting, asks_for_entropy, compare, ends_of, points_of
+from .checks import Point, Setting, asks_for_entropy, compare, ends_of, points_of, summary_of_ends
 from .stand_ins import StandIns
 from .surroundings import memory, random_states, shared_random_states, survey
 from .symbols import Symbol, Symbols
@@ -144,8 +144,7 @@ def _checked(subject: Subject, uses_stand_ins: bool) -> Recording:
     reach = survey(subject.functions)
     key = (recording, reach.values)
     verdict = None if reach.generators else _verdicts.get(key)
-    ends = ends_of(subject.setting)
-    summary = [(point.time, point.states.tobytes(), point.parameters) for point in ends]
+    summary = summary_of_ends(subject.setting)
     if verdict is None:
         try:
             evaluator = Evaluator(recording.trace, [line for each in recording.results for line in each.lines])
@@ -157,7 +156,7 @@ def _checked(subject: Subject, uses_stand_ins: bool) -> Recording:
             _verdicts.clear()
         _verdicts[key] = verdict
     elif verdict.checked_ends != summary:
-        for point in ends:
+        for point in ends_of(subject.setting):
             compare(subject.outputs, verdict.evaluator, point)
     verdict.checked_ends = summary
     return recording

@@ -51,7 +51,10 @@ def _extreme(original: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> 
         items = list(arguments[0] if len(arguments) == 1 else arguments)
         if named or not holds_values(items) or any(map(np.ndim, items)):
             return original(items, **named)
-        return functools.reduce(lambda best, item: where(beats(item, best), item, best), items)
+        best = items[0]
+        for item in items[1:]:
+            best = where(beats(item, best), item, best)
+        return best
 
     return extreme
 
@@ -122,7 +125,7 @@ def _convert(original: Callable[..., Any], values: Any, dtype: Any = None, *othe
     return symbolic(result)
 
 
-def _logsumexp(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _logsumexp(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.logaddexp.reduce(a, axis, keepdims=keepdims)
 
 
@@ -131,7 +134,7 @@ _ON_SYMBOLS: dict[str, Callable[..., Any]] = {
     "asarray": functools.partial(_convert, np.asarray),
     "asanyarray": functools.partial(_convert, np.asarray),
     "ascontiguousarray": functools.partial(_convert, np.ascontiguousarray),
-    "full": lambda shape, fill_value, dtype=float: symbolic(arrays.cast(np.full(shape, fill_value, object), dtype)),
+    "full": lambda shape, fill_value, dtype=None: _convert(np.asarray, np.full(shape, fill_value, object), dtype),
     "logsumexp": _logsumexp,
     "softmax": lambda x, axis=None: np.exp(x - _logsumexp(x, axis, keepdims=True)),
 }
@@ -404,7 +407,7 @@ def _library_stand_in(value: Any) -> Any:
     name = getattr(value, "__name__", "")
     if value is math.fsum:
         return _fsum
-    if name in _MATH and value is getattr(math, name, None):
+    if name in _MATH and getattr(value, "__self__", None) is math:
         return _math_function(value)
     if isinstance(value, np.ufunc) or (getattr(value, "__module__", None) or "").startswith(("numpy", "scipy")):
         return _LibraryFunction(value) if name else value

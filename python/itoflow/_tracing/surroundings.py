@@ -40,7 +40,7 @@ def survey(functions: Sequence[Any]) -> Surroundings:
     values: list[Any] = []
     large_arrays = []
     generators = []
-    seen = set()
+    seen: set[int] = set()
     pending = list(functions)
     for value in pending:
         kind = type(value)
@@ -75,7 +75,7 @@ def _names(code: types.CodeType) -> tuple[str, ...]:
 
 def _reached_by(function: types.FunctionType) -> list[Any]:
     names = _names(function.__code__)
-    found = [function.__defaults__, function.__kwdefaults__, vars(function) or None]
+    found: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function) or None]
     for cell in function.__closure__ or ():
         try:
             found.append(cell.cell_contents)

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from . import arrays, elementwise
-from .arrays import holds_values, objects
-from .elementwise import ON_NUMBERS, UFUNCS, Elementwise, is_numpy, is_truth
+from .arrays import holds_truths, holds_values, objects
+from .elementwise import ON_NUMBERS, UFUNCS, is_numpy, is_truth
 from .tape import Refusal, Value
 
 
@@ -47,8 +47,8 @@ _IDENTITIES = {"add": 0.0, "multiply": 1.0, "logical_and": True, "logical_or": F
 
 
 @functools.cache
-def _on_objects(function: Elementwise, inputs: int, identity: Any = None) -> Any:
-    return np.frompyfunc(function, inputs, 1, identity=identity)
+def _on_objects(name: str, inputs: int) -> Any:
+    return np.frompyfunc(UFUNCS[name], inputs, 1, identity=_IDENTITIES.get(name))
 
 
 def _apply(ufunc: np.ufunc, method: str, inputs: list[Any], named: dict[str, Any]) -> Any:
@@ -58,20 +58,27 @@ def _apply(ufunc: np.ufunc, method: str, inputs: list[Any], named: dict[str, Any
         return arrays.matmul(*inputs)
     if name not in UFUNCS:
         raise Refusal(f"{name} cannot be compiled", "write it with other functions")
-    function = UFUNCS[name]
-    if (dtype := named.pop("dtype", None)) is not None and method in ("reduce", "accumulate"):
-        inputs[0] = objects(arrays.cast(inputs[0], dtype))
+    dtype = named.pop("dtype", None)
+    if method in ("reduce", "accumulate", "reduceat"):
+        inputs[0] = _terms(name, inputs[0], dtype, named.pop("where", True))
     elif dtype is not None and np.dtype(dtype) != bool:
         inputs = [objects(arrays.cast(each, dtype)) for each in inputs]
-    if method in ("reduce", "accumulate", "reduceat"):
-        if name in ("add", "multiply") and dtype is not bool:
-            function = ON_NUMBERS[name]  # `np.sum` counts truth values
-            inputs[0] = objects(arrays.cast(inputs[0], float)) if method != "reduce" else inputs[0]
-        elif name.startswith("logical_"):
-            inputs[0] = objects(arrays.cast(inputs[0], bool))
-        if named.get("where", True) is not True and name in _IDENTITIES:
-            inputs[0] = objects(np.where(named.pop("where"), inputs[0], _IDENTITIES[name]))
-    return getattr(_on_objects(function, ufunc.nin, _IDENTITIES.get(name)), method)(*inputs, **named)
+    return getattr(_on_objects(name, ufunc.nin), method)(*inputs, **named)
+
+
+def _terms(name: str, values: Any, dtype: Any, condition: Any) -> np.ndarray:
+    """What a reduction by the ufunc of this name combines."""
+    if name.startswith("logical_"):
+        dtype = bool
+    elif dtype is None and name in ("add", "multiply") and any(map(is_truth, objects(values).flat)):
+        dtype = float  # `np.sum` counts truth values, though `+` does not
+    if dtype is not None:
+        values = arrays.cast(values, dtype)
+    if condition is not True:
+        if name not in _IDENTITIES:
+            raise Refusal(f"a reduction by {name} cannot be compiled with where=", "select the terms with np.where")
+        values = np.where(condition, values, _IDENTITIES[name])
+    return objects(values)
 
 
 def _needs_a_number() -> NoReturn:
@@ -87,10 +94,10 @@ class _Dispatch:
     __slots__ = ()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
-        (out,) = named.pop("out", [None]) if ufunc.nout == 1 else [None]
-        condition = named.pop("where", True) if method == "__call__" else True
-        if ufunc is np.divmod:
+        if ufunc is np.divmod and not named:
             return np.floor_divide(*inputs), np.remainder(*inputs)
+        (out,) = named.pop("out", [None])
+        condition = named.pop("where", True) if method == "__call__" else True
         if method == "at" or holds_values([*inputs, *named.values()]):
             result = _apply(ufunc, method, list(map(_plain, inputs)), named)
         else:
@@ -99,7 +106,7 @@ class _Dispatch:
             return symbolic(result)
         if out.dtype != object and holds_values([result, condition]):
             _needs_a_number()
-        np.asarray(out)[...] = result if condition is True else np.where(condition, result, out)
+        out[...] = result if condition is True else np.where(condition, result, out)
         return out
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, named: Any) -> Any:
@@ -152,7 +159,7 @@ def _decided(key: Any) -> Any:
     """An index with each symbolic mask as a real one, which takes a branch for each of its entries."""
     if type(key) is tuple:
         return tuple(map(_decided, key))
-    if isinstance(key, Symbols) and all(map(is_truth, key.flat)):
+    if isinstance(key, Symbols) and holds_truths(key):
         return objects(key).astype(bool)
     return key
 
@@ -169,18 +176,13 @@ class Symbols(_Dispatch, np.ndarray):  # type: ignore[misc]
         return iter(objects(self)) if self.ndim == 1 else np.ndarray.__iter__(self)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        is_mask = isinstance(key, Symbols) and key.shape == self.shape and all(map(is_truth, key.flat))
+        is_mask = isinstance(key, Symbols) and key.shape == self.shape and holds_truths(key)
         if is_mask and np.ndim(value) == 0:
             value = np.where(key, value, self)
             key = ...
-        if _holds_truths(value) and not _holds_truths(self):
-            value = arrays.cast(value, float)
+        if holds_truths(value) != holds_truths(self):
+            value = arrays.cast(value, bool if holds_truths(self) else float)
         np.ndarray.__setitem__(self, _decided(key), value)
-
-
-def _holds_truths(values: Any) -> bool:
-    """Whether NumPy would hold it as `bool`s."""
-    return all(map(is_truth, values.flat)) if isinstance(values, np.ndarray) else is_truth(values)
 
 
 class Symbol(_Dispatch, Value):
@@ -236,10 +238,10 @@ class Symbol(_Dispatch, Value):
         return rounded.item() if digits is None else rounded
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
-        return np.divmod(self, other)  # type: ignore[call-overload]
+        return self // other, self % other
 
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
-        return np.divmod(other, self)  # type: ignore[call-overload]
+        return other // self, other % self
 
 
 def _operator(name: str, is_reflected: bool) -> Callable[..., Any]:

@@ -79,8 +79,9 @@ class Tape:
     def add(self, op: str, number: float = 0.0, operands: tuple[int, ...] = ()) -> int:
         """The index of that line."""
         line = (op, number, operands)
-        index = self._known.setdefault(line, len(self.lines))
-        if index == len(self.lines):
+        count = len(self.lines)
+        index = self._known.setdefault(line, count)
+        if index == count:
             self.lines.append(line)
         return index
 
@@ -91,12 +92,14 @@ class Tape:
                 raise KeepsState
             return value.line
         if isinstance(value, _REAL_TYPES):
-            return self._number(float(value))
+            return self.number(value)
         if type(value) is not np.ma.core.MaskedConstant and isinstance(value, np.ndarray) and value.ndim == 0:
             return self.line_of(value.item())
         raise Refusal(f"a {type(value).__name__} stands where a real number should", "compute with real numbers")
 
-    def _number(self, value: float) -> int:
+    def number(self, real: Any) -> int:
+        """The index of the line that holds a real number."""
+        value = float(real)
         # As keys, the two zeros are equal, and a NaN equals only the very same object.
         if value == 0 and math.copysign(1, value) < 0:
             return self.add("-", 0.0, (self.add(*ZERO),))
