@@ -58,6 +58,16 @@ def written_in_place(t, x):
     return rate + x
 
 
+def truncated(t, x):
+    whole = np.zeros_like(x, dtype=int)
+    whole[1:] = 3 * x[1:]
+    other = (2 * x).astype(int)
+    other[0] = 5 * x[1]
+    flags = np.zeros_like(x, dtype=bool)
+    flags[:2] = x[:2]
+    return whole + other + np.sum(3 * x, dtype=int) + (flags + np.roll(x > 0, 1))
+
+
 def masked(t, x):
     rate = zeros(4)
     rate[x > 0] = np.sqrt(x[x > 0])
@@ -139,6 +149,7 @@ FUNCTIONS = [
     zeros_filled,
     matrix_filled,
     written_in_place,
+    truncated,
     masked,
     Cell(),
     Cell().__call__,
@@ -236,7 +247,7 @@ def into_a_buffer(t, x):
 
 
 def into_integers(t, x):
-    rate = np.zeros_like(x, dtype=int)
+    rate = np.array([0])
     rate[0] = x[0] + 0.5
     return rate
 
@@ -245,6 +256,13 @@ def guarded_root(t, x):
     try:
         return math.sqrt(x[0])
     except ValueError:
+        return 0.0
+
+
+def guarded_quotient(t, x):
+    try:
+        return min(1 / t, 5)
+    except ZeroDivisionError:
         return 0.0
 
 
@@ -263,31 +281,27 @@ class Thermostat:
         return 1.0 * self.is_on
 
 
-NOT_TRACEABLE = [
+REFUSED = [
     (into_a_buffer, "plain number"),
     (into_integers, "plain number"),
     (guarded_root, "one thing on numbers"),
+    (guarded_quotient, "one thing on numbers"),
     (halving, "too many ways"),
     (lambda t, x: special.j0(x), "j0 cannot be compiled"),
     (lambda t, x: x.astype(np.float32), "float32"),
     (lambda t, x: x * 0 + {1.0: 5.0}.get(t // 1, 0), "key of a dictionary"),
     (lambda t, x: np.sum(x * MASKED) + 0 * x, "masked array"),
-    (lambda t, x: x * (t > 0.5) * (type(t) in (float, np.float64)), "one thing on numbers"),
+    (lambda t, x: x * (t > 0.5) * (type(t) is float), "one thing on numbers"),
     (lambda t, x: np.exp(1j * x).real, "complex"),
+    (lambda t, x: [x[0], 1], r"shape \(2,\)"),
+    (lambda t, x: x[:, :], r"start of shape \(paths, states\) and pass opaque=True"),
+    (lambda t, x: history.append(1) or 5 * x, "keeps state"),
+    (lambda t, x: x * (next(ticks) < 1e9), "keeps state"),
+    (Thermostat(), "keeps state"),
 ]
 
 
-@pytest.mark.parametrize(
-    ("f", "says"),
-    [
-        *NOT_TRACEABLE,
-        (lambda t, x: [x[0], 1], r"shape \(2,\)"),
-        (lambda t, x: x[:, :], r"start of shape \(paths, states\) and pass opaque=True"),
-        (lambda t, x: history.append(1) or 5 * x, "keeps state"),
-        (lambda t, x: x * (next(ticks) < 1e9), "keeps state"),
-        (Thermostat(), "keeps state"),
-    ],
-)
+@pytest.mark.parametrize(("f", "says"), REFUSED)
 def test_what_cannot_be_traced_is_explained(f, says):
     with pytest.raises(itoflow.TraceError, match=says):
         itoflow.solve(f, 1, start=1.0)
@@ -376,10 +390,13 @@ HILBERT_INVERSE = linalg.invhilbert(12)
         lambda t, x: np.linalg.solve(HILBERT + 0 * t, x) * 1e-20,
         lambda t, x: np.sign(np.sum(x - x.mean())) + x,
         lambda t, x: np.sin(1e15 * np.exp(np.sin(x))) + np.exp(x) % 1.3,
+        lambda t, x: np.full(12, 0.1, np.float32) * t - x,
+        lambda t, x: x * ~(t > 0.2),
         lambda t, x: np.floor(np.log(np.exp(x))) + np.sqrt(x),
         lambda t, x: [math.log(each) + math.sqrt(1 - t) for each in x],
     ],
 )
+@pytest.mark.filterwarnings("ignore:the step")
 def test_rounding_and_limited_domains_raise_no_alarm(f):
     start = np.linspace(0.1, 1.2, 12)
     assert np.isfinite(itoflow.solve(f, 0.5, steps=1, method="euler", start=start).final).all()

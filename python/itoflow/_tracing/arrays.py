@@ -16,6 +16,10 @@ from .tape import Refusal, Value
 Array = Any  # an array of recorded values and numbers, or anything that NumPy makes into one
 
 
+class Integers(np.ndarray):
+    """Marks an array of objects that stands for one of integers."""
+
+
 def objects(values: Array) -> np.ndarray:
     """As a plain array of objects, on which NumPy does not call back."""
     return np.asarray(values, object)
@@ -52,7 +56,7 @@ def cast(values: Array, dtype: Any) -> Array:
     if kind.kind == "b":
         return each(elementwise.as_truth, values)
     if kind.kind == "i" and kind.itemsize >= 4:
-        return each(elementwise.UFUNCS["trunc"], values)
+        return objects(each(elementwise.UFUNCS["trunc"], values)).view(Integers)
     if kind.kind == "f" and kind.itemsize >= 8:
         return each(elementwise.as_number, values)
     raise Refusal(f"a conversion to {kind} cannot be compiled")
@@ -193,12 +197,9 @@ def _nan_to_num(x: Array, copy: bool = True, nan: Scalar = 0.0, posinf: Scalar =
 
 
 def _full_like(a: Array, fill_value: Array, dtype: Any = None, *, shape: Any = None, **layout: Any) -> Array:
-    shape = np.shape(a) if shape is None else shape
-    if dtype is not None and np.dtype(dtype) not in (np.dtype(float), np.dtype(object)):
-        return np.full(shape, fill_value, dtype)
-    filled = np.empty(shape, object)
-    filled[...] = cast(fill_value, bool if dtype is None and holds_truths(a) else float)
-    return filled
+    if dtype is None or np.dtype(dtype) == object:
+        dtype = bool if holds_truths(a) else int if isinstance(a, Integers) else float
+    return cast(np.full(np.shape(a) if shape is None else shape, objects(fill_value), object), dtype)
 
 
 def _isclose(a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:

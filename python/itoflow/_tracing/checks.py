@@ -108,23 +108,49 @@ def points_of(setting: Setting, lines: int) -> Iterator[Point]:
 
 
 def compare(outputs: Outputs, evaluator: Evaluator, point: Point) -> None:
-    """Refuses a trace that differs from the function at this point by more than rounding can explain.
-
-    Times and parameters may reach a function as Python's floats or as NumPy's, and agreeing with either is enough.
-    """
+    """Refuses a trace that differs from the function at this point by more than rounding can explain."""
     with np.errstate(all="ignore"):
         difference = _difference(outputs, evaluator, point)
-        if difference is None:
-            return
-        as_numpy: Any = np.float64
-        parameters = {name: as_numpy(value) for name, value in point.parameters.items()}
-        if _difference(outputs, evaluator, Point(as_numpy(point.time), point.states, parameters)) is None:
+        if difference is None or _follows_numpys_floats(outputs, evaluator, point):
             return
     where = f"t = {point.time:g}, x = {np.array2string(point.states, threshold=8)}"
     raise Refusal(
         f"the function computes one thing on numbers and another on symbols: at {where}, {difference}",
         "keep it from testing its arguments' types, catching errors, and storing values as integers or in float32",
     )
+
+
+class _OtherFloat(float):
+    """It computes as a `float` does, so only a test of its type can tell them apart."""
+
+
+def _follows_numpys_floats(outputs: Outputs, evaluator: Evaluator, point: Point) -> bool:
+    """Whether a difference is only that `~(t > 0)` is `not` in a trace, and `t` times a `float32` keeps its digits.
+
+    Both are so under SciPy too, which passes most times as NumPy's floats.
+    """
+
+    def retyped(kind: Callable[[float], Any]) -> Point:
+        return Point(kind(point.time), point.states, {name: kind(value) for name, value in point.parameters.items()})
+
+    def run(kind: Callable[[float], Any]) -> tuple[np.ndarray, int]:
+        """Also counts NumPy's floating-point errors. Python's floats raise in their place, which a function may catch."""
+        errors: list[str] = []
+        with np.errstate(all="call", under="ignore", call=lambda error, flag: errors.append(error)):
+            return outputs(retyped(kind)), len(errors)
+
+    try:
+        with_pythons, pythons_errors = run(float)
+        with_numpys, numpys_errors = run(np.float64)
+        with_others, _ = run(_OtherFloat)
+    except Exception:
+        return False
+    if numpys_errors > pythons_errors or with_numpys.shape != with_pythons.shape:
+        return False
+    ignores_types = np.array_equal(with_pythons, with_others, equal_nan=True)
+    largest = abs(with_pythons[np.isfinite(with_pythons)]).max(initial=0)
+    is_rounding = np.allclose(with_pythons, with_numpys, rtol=0, atol=1e-4 * largest, equal_nan=True)
+    return (ignores_types or is_rounding) and _difference(outputs, evaluator, retyped(np.float64)) is None
 
 
 def _difference(outputs: Outputs, evaluator: Evaluator, point: Point) -> str | None:

@@ -141,9 +141,8 @@ _MOST_VERDICTS = 64
 def _checked(subject: Subject, uses_stand_ins: bool) -> Recording:
     """The full checks are skipped only for the same code, with the same things in reach, giving the same record."""
     recording = _record(subject, uses_stand_ins)
-    reach = survey(subject.functions)
-    key = (recording, reach.values)
-    verdict = None if reach.generators else _verdicts.get(key)
+    key = (recording, survey(subject.functions).values)
+    verdict = _verdicts.get(key)
     summary = summary_of_ends(subject.setting)
     if verdict is None:
         try:

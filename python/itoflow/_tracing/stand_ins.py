@@ -28,6 +28,10 @@ def _as_python(value: Any) -> Any:
     return elementwise.retyped(objects(value).item(), is_numpy=False, is_truth=False)
 
 
+def _as_integer(value: Any) -> Any:
+    return UFUNCS["trunc"](_as_python(value))
+
+
 def _number_type(original: type, convert: Callable[[Any], Any]) -> type:
     """It converts symbols too, and still serves as a dtype and in `isinstance`."""
 
@@ -61,11 +65,16 @@ def _extreme(original: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> 
 
 _BUILTINS: dict[str, Any] = {
     "float": _number_type(float, _as_python),
-    "int": _number_type(int, lambda value: UFUNCS["trunc"](_as_python(value))),
+    "int": _number_type(int, _as_integer),
     "min": _extreme(min, operator.lt),
     "max": _extreme(max, operator.gt),
 }
 _FLOAT64 = _number_type(np.float64, lambda value: symbolic(arrays.cast(value, float)))
+
+
+def _log(x: Any, base: Any = None) -> Any:
+    return UFUNCS["log"](x) if base is None else UFUNCS["log"](x) / UFUNCS["log"](base)
+
 
 _MATH_ALIKE = (
     "exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs fmod copysign sin cos tan sinh cosh tanh degrees radians erf erfc "
@@ -75,7 +84,7 @@ _MATH: dict[str, Callable[..., Any]] = {name: UFUNCS[name] for name in _MATH_ALI
 _MATH |= {f"a{name}": UFUNCS[f"arc{name}"] for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
 _MATH |= {
     "pow": UFUNCS["power"],
-    "log": lambda x, base=None: UFUNCS["log"](x) if base is None else UFUNCS["log"](x) / UFUNCS["log"](base),
+    "log": _log,
     "hypot": lambda *sides: functools.reduce(UFUNCS["hypot"], sides, 0.0),
 }
 

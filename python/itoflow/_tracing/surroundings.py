@@ -17,7 +17,7 @@ _LIBRARIES = sys.stdlib_module_names | {"itoflow", "jax", "numba", "numpy", "pan
 _SCALARS = frozenset({bool, int, float, str, type(None), np.float64, np.int64, np.bool_})
 _INERT = frozenset({np.ufunc, type(np.sum), types.ModuleType})
 _GENERATORS = frozenset({"BitGenerator", "Generator", "RandomState"})
-_MOST_VISITED = 2000
+_MOST_VISITED = 1000
 _MOST_ITEMS = 200
 
 
@@ -30,7 +30,7 @@ class Surroundings(NamedTuple):
     """What was reachable at one moment."""
 
     values: tuple[Any, ...]
-    """Code, numbers, texts, small arrays and the sizes of containers. It can be a key."""
+    """Code, the names of types, numbers, texts, small arrays and the sizes of containers. It can be a key."""
     large_arrays: list[np.ndarray]
     generators: list[Any]
 
@@ -46,10 +46,11 @@ def survey(functions: Sequence[Any]) -> Surroundings:
         kind = type(value)
         if kind in _SCALARS:
             values.append(value if value == value else "nan")
-        elif kind in _INERT or isinstance(value, Value) or id(value) in seen or len(seen) > _MOST_VISITED:
-            continue
-        else:
+        elif kind in _INERT:
+            values.append(value)
+        elif not isinstance(value, Value) and id(value) not in seen and len(seen) < _MOST_VISITED:
             seen.add(id(value))
+            values.append(kind.__name__)
             if kind is types.FunctionType:
                 values.append(value.__code__)
                 pending += _reached_by(value)
@@ -104,7 +105,7 @@ def _parts(value: Any) -> Iterable[Any]:
         own = [each for each in value.__mro__ if not is_library(each.__module__)]
         return [part for each in own for name, part in vars(each).items() if name[:2] != "__" or name == "__call__"]
     if isinstance(value, types.MethodType | staticmethod | classmethod | types.BuiltinMethodType):
-        return [getattr(value, "__func__", None), getattr(value, "__self__", None)]
+        return [getattr(value, name, None) for name in ("__name__", "__func__", "__self__")]
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, property):

@@ -15,7 +15,8 @@ from .tape import Refusal, Value
 def symbolic(value: Any) -> Any:
     """With each array of objects as `Symbols`, on which NumPy calls back here."""
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return value.view(Symbols) if value.ndim else value.item()
+        kind = _IntegerSymbols if isinstance(value, arrays.Integers) else Symbols
+        return value.view(kind) if value.ndim else value.item()
     return type(value)(map(symbolic, value)) if type(value) in (list, tuple) else value
 
 
@@ -28,7 +29,7 @@ def fillable(value: Any) -> Any:
 def concrete(value: Any) -> Any:
     """With `Symbols` that hold only numbers as ordinary arrays."""
     if isinstance(value, Symbols):
-        return np.array(value.tolist()).reshape(value.shape)
+        return np.array(value.tolist(), int if isinstance(value, arrays.Integers) else None).reshape(value.shape)
     return type(value)(map(concrete, value)) if type(value) in (list, tuple) else value
 
 
@@ -183,6 +184,13 @@ class Symbols(_Dispatch, np.ndarray):  # type: ignore[misc]
         if holds_truths(value) != holds_truths(self):
             value = arrays.cast(value, bool if holds_truths(self) else float)
         np.ndarray.__setitem__(self, _decided(key), value)
+
+
+class _IntegerSymbols(Symbols, arrays.Integers):  # type: ignore[misc]
+    """What is written into it loses its fraction."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, symbolic(arrays.cast(value, int)))
 
 
 class Symbol(_Dispatch, Value):
