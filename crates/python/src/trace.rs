@@ -142,6 +142,7 @@ impl Evaluator {
         };
         let adjust = |node: Node, value: f64| match (self.graph.op(node), trial) {
             (Op::Named(index, _), _) => point.parameters[index as usize],
+            (Op::Input(_), _) if value.is_sign_positive() => value,
             // The graph takes `x + 0` for `x`, so its zeros need not have NumPy's signs.
             (_, Some(trial)) if value == 0.0 => 0.0 * scatter(node, trial),
             (_, Some(trial)) if self.is_rounded[node.index()] => value * (1.0 + DISTURBANCE * scatter(node, trial)),
