@@ -70,7 +70,7 @@ def trace_model(
     for name in setting.parameters:
         if not any(name in taken for taken in subject.taken):
             raise TraceError(f"no function takes the parameter {name!r}\nhelp: write def f(t, x, {name})")
-    trace, results = _recording(subject, None if observe else _opaque_advice(setting, diffusion))
+    trace, results = _recording(subject, None if observe else _opaque_advice(setting))
     size = len(setting.states)
     drifts = _lines(results[0], (size,), "drift")
     observables = tuple((name, _lines(result, (), name)[0]) for name, result in zip(observe, results[1:]))
@@ -116,14 +116,10 @@ def _recording(subject: Subject, opaque_advice: str | None) -> Recording:
         raise TraceError(_explain(error, subject, opaque_advice)) from error
 
 
-def _opaque_advice(setting: Setting, diffusion: Any) -> str:
-    needs = "" if diffusion is None else " and a step option such as steps=1000"
-    if setting.states and setting.states[0] not in ("x", "x0"):
-        needs += ", with the start as an array,"
-    return (
-        f"pass opaque=True{needs} to solve, which then runs the function as it is "
-        "(but takes no sweep, out, keep=False or device)"
-    )
+def _opaque_advice(setting: Setting) -> str:
+    """The caller knows the run's options, so it is the one to add to this advice or to withdraw it."""
+    is_start_named = bool(setting.states) and setting.states[0] not in ("x", "x0")
+    return f"pass opaque=True{' and the start as an array' if is_start_named else ''} to run it as it is"
 
 
 def _explain(error: Exception, subject: Subject, opaque_advice: str | None) -> str:
@@ -146,7 +142,7 @@ def _explain(error: Exception, subject: Subject, opaque_advice: str | None) -> s
     if failures:
         advice = f"make it work for one path, whose x has shape {start.states.shape}"
         if opaque_advice and _takes_batches(subject):
-            advice += f", or give a start of shape (paths, states) and {opaque_advice}"
+            advice += f", or give a start with one row for each path and {opaque_advice}"
         return f"the function fails on the numbers of the start: {_described(failures[0])}\nhelp: {advice}"
     cause = str(error) if isinstance(error, Refusal) else f"the function failed on symbolic values: {_described(error)}"
     advice = getattr(error, "rewrite", None) or "write that step with arithmetic and NumPy's elementary functions"

@@ -294,7 +294,7 @@ REFUSED = [
     (lambda t, x: x * (t > 0.5) * (type(t) is float), "one thing on numbers"),
     (lambda t, x: np.exp(1j * x).real, "complex"),
     (lambda t, x: [x[0], 1], r"shape \(2,\)"),
-    (lambda t, x: x[:, :], r"start of shape \(paths, states\) and pass opaque=True"),
+    (lambda t, x: x[:, :], "one row for each path and pass opaque"),
     (lambda t, x: history.append(1) or 5 * x, "keeps state"),
     (lambda t, x: x * (next(ticks) < 1e9), "keeps state"),
     (Thermostat(), "keeps state"),
