@@ -12,6 +12,9 @@ from ._tracing.checks import Setting, asks_for_entropy, start_of
 from ._tracing.recording import Function, Recording, Subject, draws_random_numbers, record
 from ._tracing.tape import ZERO, DrawsRandomNumbers, Refusal, Trace
 
+_OPAQUE_ADVICE = "pass opaque=True to run it as it is"
+"""The caller knows the run's options, so it is the one to add to this advice or to withdraw it."""
+
 
 class TraceError(TypeError):
     """A function cannot be compiled."""
@@ -70,7 +73,7 @@ def trace_model(
     for name in setting.parameters:
         if not any(name in taken for taken in subject.taken):
             raise TraceError(f"no function takes the parameter {name!r}\nhelp: write def f(t, x, {name})")
-    trace, results = _recording(subject, None if observe else _opaque_advice(setting))
+    trace, results = _recording(subject, None if observe else _OPAQUE_ADVICE)
     size = len(setting.states)
     drifts = _lines(results[0], (size,), "drift")
     observables = tuple((name, _lines(result, (), name)[0]) for name, result in zip(observe, results[1:]))
@@ -114,12 +117,6 @@ def _recording(subject: Subject, opaque_advice: str | None) -> Recording:
         return record(subject)
     except Exception as error:
         raise TraceError(_explain(error, subject, opaque_advice)) from error
-
-
-def _opaque_advice(setting: Setting) -> str:
-    """The caller knows the run's options, so it is the one to add to this advice or to withdraw it."""
-    is_start_named = bool(setting.states) and setting.states[0] not in ("x", "x0")
-    return f"pass opaque=True{' and the start as an array' if is_start_named else ''} to run it as it is"
 
 
 def _explain(error: Exception, subject: Subject, opaque_advice: str | None) -> str:
