@@ -13,7 +13,7 @@ from ._functions import Problem
 from ._opaque import amend_advice, solve_opaque, withdraw_advice
 from ._options import Options, add_start, count, is_stratonovich, run_options
 from ._solution import Solution, conclude
-from ._symbols import TraceError
+from ._trace import TraceError
 from ._targets import TargetLike, as_target
 from ._trace import Function
 

@@ -24,6 +24,7 @@ mod grad_calls;
 mod differential;
 mod expr;
 mod reductions;
+mod special;
 
 mod budget;
 mod builder;
@@ -43,4 +44,5 @@ pub use graph::{Dependence, Graph};
 pub use interval::Interval;
 pub use limits::{MAX_NESTING, MAX_NODES, MAX_STATES, MAX_TEXT_BYTES, MAX_TOKENS};
 pub use op::{Binary, Input, Node, Op, Unary};
+pub use special::special_function;
 pub use text::parse;

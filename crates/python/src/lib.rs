@@ -15,6 +15,7 @@ mod simulate;
 mod statistics;
 mod targets;
 mod watching;
+mod trace;
 
 use pyo3::prelude::*;
 
@@ -42,6 +43,7 @@ mod native {
         statistics::{outcomes, quantile_levels, statistic_names, summarise},
         targets::Target,
         watching::show_progress_with,
+        trace::Evaluator,
     };
 
     #[pymodule_export]
