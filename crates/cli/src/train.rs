@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use clap::Args;
 use itoflow::files::{Replacement, extension, parse_count, parse_number};
-use itoflow::{Result, Target, readable, require};
+use itoflow::support::readable;
+use itoflow::{Result, Target, require};
 use itoflow_flows::{Network, Training};
 use itoflow_reports::{json, text};
 

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use itoflow::files::{parse_count, parse_list, parse_number};
-use itoflow::{Error, Grid, MAX_SUMMARIES, Result, require};
+use itoflow::limits::MAX_SUMMARIES;
+use itoflow::{Error, Grid, Result, require};
 use itoflow_reports::figure::Span;
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use itoflow::files::extension;
-use itoflow::{Builder, Error, Expr, Field, FieldResult, Model, Precision, Real, Result, Simulation, coordinate_names};
+use itoflow::support::coordinate_names;
+use itoflow::{Builder, Error, Expr, Field, FieldResult, Model, Precision, Real, Result, Simulation};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
 use crate::diffusion::Path;

@@ -14,58 +14,111 @@
 //! Both give a [`Simulation`], which can [`run`](Simulation::run) for statistics alone, [`solve`](Simulation::solve)
 //! into arrays, [`write`](Simulation::write) to a file or go [step by step](Simulation::stepper).
 
-mod accuracy;
-pub mod arrays;
-pub mod check;
-mod density;
-pub mod device;
-mod engine;
-mod ensemble;
-mod error;
-mod field;
-pub mod files;
-mod grid;
-mod langevin;
-mod memory;
-mod method;
-mod model;
-mod plan;
-mod processes;
-mod progress;
-mod random;
-mod report;
-mod simulation;
-mod statistics;
-mod stepper;
-pub mod threads;
+// The layers, each of which uses only those before it. `tests/suite/layers.rs` reads this list and holds them to it.
+mod base;
 
-pub use accuracy::{Convergence, ConvergenceStudy, Curve, Estimate, Instability, Level, MAX_CHOSEN_STEPS, StepChoice};
+mod storage;
+
+pub mod device;
+
+mod method;
+
+mod problem;
+
+mod compile;
+
+mod plan;
+
+mod execute;
+
+mod ensemble;
+
+mod accuracy;
+
+mod api;
+
+mod density;
+mod processes;
+
+pub mod files;
+mod langevin;
+
+pub mod check;
+
+pub use accuracy::converge::{Convergence, ConvergenceStudy, Curve, Level};
+pub use accuracy::difference::Estimate;
+pub use accuracy::pilot::StepChoice;
+pub use accuracy::stability::Instability;
+pub use api::parts::{Division, Part};
+pub use api::report::{Report, Solution};
+pub use api::run::{Draft, Outline};
+pub use api::stepper::Stepper;
+pub use base::error::{Error, Result};
+pub use base::grid::Grid;
+use base::memory::require_memory;
+pub use base::outcome::Outcome;
+pub use base::progress::Progress;
+pub use base::random::Stream;
+use base::readable::readable;
+pub use base::saves::Save;
+pub use base::statistics::{QUANTILE_LEVELS, Summary};
 pub use density::{
     Checkerboard, DataSet, Density, Gaussian, LogDensity, Membership, Mixture, Moons, Posterior, Sampler, Target,
-    coordinate_names,
 };
-pub use engine::MAX_INSTRUCTIONS;
-pub use ensemble::{Division, Glimpse, GlimpseRequest, Part, Paths};
-pub use error::{Error, Result};
-pub use field::{Field, FieldResult};
-pub use grid::{Grid, MAX_STEPS, Save};
-pub use itoflow_graph::{
-    Builder, Calculus, Differential, Expr, IntoExpr, MAX_TEXT_BYTES, STOP_TIME, unknown_name_help,
-};
-pub use itoflow_kernel::{BACKEND_VARIABLE, Backend, Precision, Real};
+pub use ensemble::glimpse::Glimpse;
+pub use ensemble::group::Group;
+pub use ensemble::store::Paths;
+pub use execute::diagnosis::Failure;
+pub use itoflow_graph::{Builder, Calculus, Differential, Expr, IntoExpr, STOP_TIME};
+pub use itoflow_kernel::{Backend, Precision, Real};
 pub use langevin::{Langevin, Mixing, ModeShare};
-pub use memory::require_memory;
 pub use method::{Method, NoiseStructure};
-pub use model::Model;
 pub use ndarray;
-pub use plan::{MAX_PATHS, MAX_SUMMARIES, MAX_THREADS, SAVED_INTERVALS};
+pub use problem::field::{Field, FieldResult};
+pub use problem::model::Model;
+pub use problem::simulation::{GlimpseRequest, Simulation};
 pub use processes::{Brownian, OrnsteinUhlenbeck};
-pub use progress::Progress;
-pub use random::Stream;
-pub use report::{Failure, Group, Outcome, Report, Solution, readable};
-pub use simulation::{Outline, Simulation};
-pub use statistics::{QUANTILE_LEVELS, Summary};
-pub use stepper::Stepper;
+
+/// The methods on whole arrays of any library, for fields that cannot be compiled.
+pub mod arrays {
+    pub use itoflow_graph::{Binary, Unary};
+
+    pub use crate::api::on_arrays::ArraySolution;
+    pub use crate::execute::field::FieldArrays;
+    pub use crate::method::arrays::{Arrays, Operand, step_once};
+}
+
+/// Sizes past which a run is refused.
+pub mod limits {
+    pub use itoflow_graph::MAX_TEXT_BYTES;
+
+    pub use crate::accuracy::pilot::MAX_CHOSEN_STEPS;
+    pub use crate::base::grid::MAX_STEPS;
+    pub use crate::compile::MAX_INSTRUCTIONS;
+    pub use crate::plan::{MAX_SUMMARIES, MAX_THREADS};
+    pub use crate::problem::rows::MAX_PATHS;
+}
+
+/// For writing a method of your own, which [`Simulation::scheme`] runs.
+pub mod scheme {
+    pub use crate::method::{
+        Attempt, Clock, Embedded, Extent, IntoValue, Needs, Noise, Scheme, State, Term, Trial, Value,
+    };
+}
+
+/// What itoflow's other crates share with this one. It changes without notice.
+#[doc(hidden)]
+pub mod support {
+    pub use itoflow_graph::unknown_name_help;
+    pub use itoflow_kernel::BACKEND_VARIABLE;
+
+    pub use crate::base::memory::require_memory;
+    pub use crate::base::readable::readable;
+    pub use crate::base::threads;
+    pub use crate::density::coordinate_names;
+    pub use crate::plan::SAVED_INTERVALS;
+    pub use crate::problem::rows::DEFAULT_PATHS;
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

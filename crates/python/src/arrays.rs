@@ -139,11 +139,11 @@ fn solve_as<'py, T: Real + Element>(
     let noise = |normals: Array2<f64>| library.call("noise", (normals.into_pyarray(library.0.py()),));
     let found = run.solve_arrays(library, start, noise).py()?;
     Ok(Batch {
-        method: found.method.name(),
-        times: found.times,
+        method: found.report.method.name(),
+        times: found.report.saved_times().collect(),
         states: found.states.into_iter().map(Bound::unbind).collect(),
-        steps: found.steps,
-        nfe: found.nfe,
+        steps: found.report.steps,
+        nfe: found.report.nfe,
         outcomes: found.outcomes.into_iter().map(|outcome| outcome as u8).collect(),
     })
 }

@@ -8,14 +8,14 @@ mod flows;
 mod model;
 mod options;
 mod parts;
-mod process;
 mod path;
+mod process;
 mod report;
 mod simulate;
 mod statistics;
 mod targets;
-mod watching;
 mod trace;
+mod watching;
 
 use pyo3::prelude::*;
 
@@ -42,8 +42,8 @@ mod native {
         simulate::{Langevin, converge, random_paths, solve},
         statistics::{outcomes, quantile_levels, statistic_names, summarise},
         targets::Target,
-        watching::show_progress_with,
         trace::Evaluator,
+        watching::show_progress_with,
     };
 
     #[pymodule_export]

@@ -27,7 +27,7 @@ impl Model {
 
     #[staticmethod]
     fn read_text(path: std::path::PathBuf) -> PyResult<String> {
-        itoflow::files::read_text(&path, itoflow::MAX_TEXT_BYTES as u64).py()
+        itoflow::files::read_text(&path, itoflow::limits::MAX_TEXT_BYTES as u64).py()
     }
 
     fn states(&self) -> usize {

@@ -126,7 +126,7 @@ pub fn before_exit(py: Python) {
 pub fn before_fork(py: Python) {
     PENDING_FORKS.fetch_add(1, SeqCst);
     // A worker that forks from a user's function would be waiting for itself.
-    if !itoflow::threads::is_in_pool() {
+    if !itoflow::support::threads::is_in_pool() {
         py.detach(|| wait_for_zero(&UNPAUSED_WORK));
     }
 }

@@ -29,7 +29,7 @@ impl Report {
         let options = pyo3::types::PyDict::new(py);
         if let Some(choice) = &self.report.choice {
             options.set_item("method", self.report.method.name())?;
-            options.set_item("steps", itoflow::SAVED_INTERVALS * choice.factor)?;
+            options.set_item("steps", itoflow::support::SAVED_INTERVALS * choice.factor)?;
         }
         Ok(options)
     }

@@ -83,7 +83,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn new<T: Element>(py: Python, (states, observables, outcomes): itoflow::Paths<T>) -> Self {
+    pub fn new<T: Element>(py: Python, itoflow::Paths { states, observables, outcomes }: itoflow::Paths<T>) -> Self {
         let status: Vec<u8> = outcomes.into_iter().map(|outcome| outcome as u8).collect();
         Self {
             states: states.into_pyarray(py).into_any().unbind(),
@@ -113,7 +113,8 @@ fn solve_as<T: Real + Element>(py: Python, subject: &Subject, options: &Options)
         if options.plots {
             run = plot.prepare(run).py()?;
         }
-        let outline = run.outline().py()?;
+        let mut run = run.draft().py()?;
+        let outline = run.outline();
         // Whoever keeps the paths may never look at the statistics, so Python asks for the rest when it needs them.
         if outline.is_cheap_to_repeat && (keeps_paths || out.is_some()) {
             run = run.summarise_at_most(MAX_TIMES);
@@ -123,8 +124,8 @@ fn solve_as<T: Real + Element>(py: Python, subject: &Subject, options: &Options)
             match out {
                 Some(path) => Ok((run.write(path)?, None)),
                 None if keeps_paths => {
-                    let all = run.solve()?;
-                    Ok((all.report, Some((all.states, all.observables, all.outcomes))))
+                    let itoflow::Solution { report, states, observables, outcomes, .. } = run.solve()?;
+                    Ok((report, Some(itoflow::Paths { states, observables, outcomes })))
                 }
                 None => Ok((run.run()?, None)),
             }

@@ -4,7 +4,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use itoflow::{Progress, Result, threads};
+use itoflow::support::threads;
+use itoflow::{Progress, Result};
 use pyo3::prelude::*;
 
 use crate::errors::IntoPyResult;

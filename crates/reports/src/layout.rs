@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use itoflow::readable;
+use itoflow::support::readable;
 
 /// Cells of text, the same number in each row.
 #[derive(Clone, Debug, serde::Serialize)]

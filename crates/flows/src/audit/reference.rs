@@ -1,6 +1,7 @@
 //! Runs samplers on a field, and refines its own fine solution until that stops moving.
 
-use itoflow::{Method, Precision, Progress, Result, readable};
+use itoflow::support::readable;
+use itoflow::{Method, Precision, Progress, Result};
 use ndarray::{Array2, ArrayView2, Axis, s};
 use serde::Serialize;
 

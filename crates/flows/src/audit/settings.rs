@@ -120,7 +120,7 @@ impl Audit {
             "the audit would hold more than the limit of {MAX_VALUES:e} values",
             "ask for fewer samples, seeds or settings"
         );
-        itoflow::require_memory(8.0 * values, "the audit", "ask for fewer samples, seeds or settings")?;
+        itoflow::support::require_memory(8.0 * values, "the audit", "ask for fewer samples, seeds or settings")?;
         Ok(dimension)
     }
 }

@@ -3,7 +3,7 @@
 //! A paired distance alone can mislead: a few points that land in another mode outweigh a solver that shrinks every
 //! mode. So the three errors are compared by how far each moves the distribution's statistics.
 
-use itoflow::readable;
+use itoflow::support::readable;
 
 use super::report::{AuditReport, Row, Source, Verdict};
 

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
-use itoflow::{Result, readable, require};
+use itoflow::support::readable;
+use itoflow::{Result, require};
 use ndarray::{Array2, ArrayView2, s};
 use serde::{Deserialize, Serialize};
 

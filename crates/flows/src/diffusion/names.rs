@@ -1,6 +1,7 @@
 //! Choices that are written as names, on the command line and in files.
 
-use itoflow::{Error, Result, unknown_name_help};
+use itoflow::support::unknown_name_help;
+use itoflow::{Error, Result};
 
 /// The choice of this name among some, in any letter case.
 pub(super) fn choose<V: Clone>(name: &str, what: &str, choices: &[(&str, V)]) -> Result<V> {

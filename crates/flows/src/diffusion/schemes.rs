@@ -116,7 +116,7 @@ impl<A: Arrays> Run<'_, A> {
     fn runge_kutta(&self, method: Method, from: Level, to: Level, x: A::Array) -> Result<A::Array> {
         let bridge = Bridge { run: self, ends: [from, to] };
         let start = self.arrays.sum(&[((from.alpha + from.sigma).recip(), x)])?;
-        let end = itoflow::arrays::step(&bridge, method, bridge_time(from), bridge_time(to), start)?;
+        let end = itoflow::arrays::step_once(&bridge, method.scheme(), bridge_time(from), bridge_time(to), start)?;
         self.arrays.sum(&[(to.alpha + to.sigma, end)])
     }
 

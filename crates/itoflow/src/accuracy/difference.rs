@@ -4,9 +4,12 @@ use ndarray::{Array1, ArrayView1};
 
 use crate::Summary;
 
+/// A number that was measured from random paths.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Estimate {
+    /// What was measured.
     pub value: f64,
+    /// Its standard error.
     pub stderr: f64,
 }
 
@@ -25,33 +28,57 @@ pub(super) enum Statistic {
     Presence,
 }
 
+/// A statistic of a coarse run and of a fine one.
+pub(super) struct Comparison {
+    pub fine: Estimate,
+    /// How much higher it is on the coarse one.
+    pub change: Estimate,
+}
+
+/// A statistic over the finite paths, and each path's influence on it, whose mean is the statistic's error.
+struct Linearised {
+    value: f64,
+    influences: Array1<f64>,
+}
+
 impl Statistic {
     pub const ALL: [Self; 3] = [Self::Mean, Self::Variance, Self::Presence];
 
     pub fn name(self) -> &'static str {
-        ["mean", "variance", "count"][self as usize]
-    }
-
-    /// Its value over the finite paths, and each path's influence on it, whose mean is the statistic's error.
-    fn influences(self, values: ArrayView1<f64>) -> (f64, Array1<f64>) {
-        let Summary { count, mean, var, .. } = Summary::moments_of(&values.to_vec());
-        let share = count as f64 / values.len() as f64;
         match self {
-            Self::Mean => (mean, values.mapv(|x| if x.is_finite() { (x - mean) / share } else { 0.0 })),
-            Self::Variance => {
-                (var, values.mapv(|x| if x.is_finite() { ((x - mean) * (x - mean) - var) / share } else { 0.0 }))
-            }
-            Self::Presence => (share, values.mapv(|x| f64::from(x.is_finite()) - share)),
+            Self::Mean => "mean",
+            Self::Variance => "variance",
+            Self::Presence => "count",
         }
     }
 
-    /// Its value on `fine`, and how much higher it is on `coarse`.
-    pub fn compare(self, coarse: ArrayView1<f64>, fine: ArrayView1<f64>) -> [Estimate; 2] {
-        let ((high, moves), (value, influences)) = (self.influences(coarse), self.influences(fine));
+    fn linearise(self, values: ArrayView1<f64>) -> Linearised {
+        let Summary { count, mean, var, .. } = Summary::moments_of(&values.to_vec());
+        let share = count as f64 / values.len() as f64;
+        let value = match self {
+            Self::Mean => mean,
+            Self::Variance => var,
+            Self::Presence => share,
+        };
+        let influence = |x: f64| match self {
+            Self::Presence => f64::from(x.is_finite()) - share,
+            _ if !x.is_finite() => 0.0,
+            Self::Mean => (x - mean) / share,
+            Self::Variance => ((x - mean) * (x - mean) - var) / share,
+        };
+        Linearised { value, influences: values.mapv(influence) }
+    }
+
+    pub fn compare(self, coarse: ArrayView1<f64>, fine: ArrayView1<f64>) -> Comparison {
+        let coarse = self.linearise(coarse);
+        let fine = self.linearise(fine);
         let stderr = |influences: &Array1<f64>| Summary::moments_of(influences.as_slice().unwrap_or_default()).stderr;
-        [
-            Estimate { value, stderr: stderr(&influences) },
-            Estimate { value: high - value, stderr: stderr(&(moves - &influences)) },
-        ]
+        Comparison {
+            fine: Estimate { value: fine.value, stderr: stderr(&fine.influences) },
+            change: Estimate {
+                value: coarse.value - fine.value,
+                stderr: stderr(&(coarse.influences - &fine.influences)),
+            },
+        }
     }
 }

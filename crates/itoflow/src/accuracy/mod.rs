@@ -1,13 +1,9 @@
-//! How wrong the steps make a result: the structure of the noise, the stability limit, the pilot that chooses an SDE's
-//! steps, and the convergence study.
+//! How wrong the steps make a result: the stability limit, the pilot that chooses an SDE's steps, and the convergence
+//! study. Each derives plans of its own and runs them through the ensemble, like any other client.
 
-mod converge;
-mod difference;
+pub(crate) mod converge;
+pub(crate) mod difference;
+mod order;
 pub(crate) mod pilot;
+mod probe;
 pub(crate) mod stability;
-mod structure;
-
-pub use converge::{Convergence, ConvergenceStudy, Curve, Level};
-pub use difference::Estimate;
-pub use pilot::{MAX_CHOSEN_STEPS, StepChoice};
-pub use stability::Instability;

@@ -7,8 +7,9 @@ use std::path::Path;
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::{Sampler, coordinate_names};
-use crate::files::{Table, first_not_finite};
+use crate::base::numbers::first_not_finite;
 use crate::require;
+use crate::storage::Table;
 use crate::{Result, Stream};
 
 /// Samples, one to a row. Drawing from it picks rows with replacement.

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use itoflow_graph::closest;
 
 use super::{Checkerboard, DataSet, Density, LogDensity, Mixture, Moons, Sampler};
-use crate::files::{extension, read_text};
-use crate::{Error, MAX_TEXT_BYTES, Result};
+use crate::storage::{extension, read_text};
+use crate::{Error, Result};
+
+use itoflow_graph::MAX_TEXT_BYTES;
 
 /// What Langevin dynamics or a flow aims at.
 #[derive(Clone)]

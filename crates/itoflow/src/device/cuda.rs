@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::nvrtc::{Architecture, CUDA_VERSIONS, Nvrtc};
 use super::session::{Device, Session};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const THREADS_PER_BLOCK: u32 = 128;
 

@@ -4,12 +4,14 @@ mod cuda;
 mod nvrtc;
 mod printer;
 mod session;
+mod shared;
 pub(crate) mod statistics;
 
 pub use self::cuda::Cuda;
 pub use self::nvrtc::{Architecture, Compiled, Nvrtc};
 pub use self::session::{Device, Session};
-use crate::error::{Error, Result};
+pub(crate) use self::shared::shared_struct;
+use crate::base::error::{Error, Result};
 
 /// `None` for `cpu`, and the first GPU for `cuda`.
 pub fn named(name: &str) -> Result<Option<&'static dyn Device>> {

@@ -12,7 +12,7 @@ use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The major versions of CUDA that work, newest first.
 pub(super) const CUDA_VERSIONS: [u32; 2] = [13, 12];

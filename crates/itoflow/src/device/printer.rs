@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 
-use crate::statistics::{Number, PARTS, Values};
+use crate::base::statistics::{Number, PARTS, Values};
 
 /// The body of a C function, as it is being written.
 #[derive(Default)]

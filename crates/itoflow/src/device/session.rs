@@ -1,6 +1,6 @@
 //! What the engine needs of a GPU: to compile a source, move bytes and launch kernels.
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Something that can run the engine's CUDA C.
 pub trait Device: Sync {

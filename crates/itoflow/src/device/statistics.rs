@@ -2,29 +2,14 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use bytemuck::{Pod, Zeroable};
-
 use super::printer::{Array, Printer, literal};
 use super::session::Session;
-use crate::error::Result;
-use crate::statistics::{CountedBucket, FlatMoments, GOLDEN_RATIO, LEAF, Moments, Resolution, Sketch, key};
+use super::shared::shared_struct;
+use crate::base::error::Result;
+use crate::base::statistics::{CountedBucket, FlatMoments, GOLDEN_RATIO, LEAF, Moments, Resolution, Sketch, key};
 
 /// The hash table has so many slots for each bucket that a sketch may keep.
 const SLOTS_PER_BUCKET: usize = 4;
-
-/// Declares a struct of 64-bit words, with its declaration in C.
-macro_rules! shared_struct {
-    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Default, Pod, Zeroable)]
-        #[repr(C)]
-        struct $name { $($(#[$field_doc])* $field: u64,)* }
-
-        impl $name {
-            const IN_C: &str = concat!("struct ", stringify!($name), " {", $(" u64 ", stringify!($field), ";",)* " };\n");
-        }
-    };
-}
 
 shared_struct! {
     /// The kernels' arguments. Places are in bytes from here, and wrap around to reach what lies before.

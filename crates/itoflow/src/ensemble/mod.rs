@@ -1,230 +1,182 @@
-//! Divides a run into blocks of paths, runs them on all cores, and merges their statistics in a fixed order.
+//! Runs a plan: divides it into blocks of paths, follows each through the saves, and merges their statistics in a
+//! fixed order, so that neither threads nor the size of a block change a bit.
 
-mod glimpse;
+pub(crate) mod follow;
+pub(crate) mod glimpse;
+pub(crate) mod group;
+mod keeper;
 mod nesting;
-mod on_device;
-mod on_host;
-mod parts;
-mod sketches;
-mod store;
+pub(crate) mod store;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::Mutex;
 
+use self::follow::follow;
 use self::glimpse::Recorder;
-pub(crate) use self::glimpse::spread;
-pub use self::glimpse::{Glimpse, GlimpseRequest};
-use self::on_device::Summariser;
-use self::on_host::Scratch;
-pub use self::parts::{Division, Part, Paths};
-pub(crate) use self::sketches::Sketches;
-pub(crate) use self::store::Store;
-use crate::accuracy::stability;
-use crate::engine::Engine;
-use crate::memory::{collected, with_room};
+use self::group::{Cells, Group};
+use self::keeper::{BlockKeeper, Summariser};
+use self::nesting::InBlock;
+use self::store::Store;
+use crate::base::outcome::Endings;
+use crate::base::statistics::{LEAF, Moments, Sketches};
+use crate::base::{lock, threads};
+use crate::execute::device::OnDevice;
+use crate::execute::engine::Engine;
+use crate::execute::host::{Host, HostMemory};
+use crate::execute::{Tally, Tiled};
 use crate::plan::Plan;
-use crate::report::Cells;
-use crate::statistics::{LEAF, Moments};
-use crate::{Group, Outcome, Real, Report, Result};
+use crate::{Outcome, Real, Result};
 
-pub(crate) fn run<T: Real>(plan: &Plan<T>, store: Store<T>, began: Instant) -> Result<Report> {
-    let recorders = plan.glimpses.iter().map(|(label, request)| Recorder::new(label, request, plan)).collect();
-    let mut ensemble = Ensemble::new(plan, recorders)?;
-    ensemble.add_probe();
-    plan.progress().begin(plan.rows().saturating_mul(plan.grid.steps()));
-    let groups = plan.in_pool(|| ensemble.groups(0..plan.groups, store))?;
-    ensemble.report(groups, began)
+/// Runs `work` where its parallel parts use the threads that the plan asks for.
+pub(crate) fn in_pool<R: Send>(plan: &Plan, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+    // Waking a pool takes longer than a tiny run does.
+    let is_tiny = plan.machine.threads.is_none() && plan.rows() <= LEAF;
+    if is_tiny { work() } else { threads::install(plan.machine.threads, work) }
 }
 
-/// How many failed, and how many stopped.
-fn tally(outcomes: &[Outcome]) -> [u64; 2] {
-    outcomes.iter().fold([0; 2], |[failed, stopped], &outcome| {
-        [failed + u64::from(outcome.is_failure()), stopped + u64::from(outcome == Outcome::Stopped)]
-    })
+/// The statistics of some whole groups.
+pub(crate) struct Groups {
+    pub groups: Vec<Group>,
+    pub tally: Tally,
 }
 
-/// Either list may be empty if it has nothing to tell.
-fn with_failures(mut outcomes: Vec<Outcome>, noticed: &[Option<u64>]) -> Vec<Outcome> {
-    outcomes.resize(outcomes.len().max(noticed.len()), Outcome::Finished);
-    for (outcome, _) in
-        outcomes.iter_mut().zip(noticed).filter(|(outcome, step)| step.is_some() && !outcome.is_failure())
-    {
-        *outcome = Outcome::NotFinite;
+/// Those of some rows of one group, but for the quantiles.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct Branch {
+    pub moments: Vec<Moments>,
+    pub tally: Tally,
+}
+
+impl Branch {
+    pub fn merge(mut self, later: Self) -> Self {
+        for (moments, more) in self.moments.iter_mut().zip(later.moments) {
+            *moments = moments.merge(more);
+        }
+        Self { tally: self.tally.merge(later.tally), ..self }
     }
-    outcomes
 }
 
-fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A block's tally, and each path's outcome if anything needed them.
+struct BlockEnd {
+    tally: Tally,
+    outcomes: Vec<Outcome>,
 }
 
-struct Ensemble<'a, T: Real> {
-    plan: &'a Plan<'a, T>,
-    engine: Engine<T>,
-    recorders: Vec<Recorder>,
-    /// The adaptive steps of all paths.
-    attempts: AtomicU64,
-    /// Memory that is not in use, each piece with the thread whose cache it is in.
-    spare: Mutex<Vec<(Option<usize>, Box<Scratch<T>>)>>,
-    /// The lowest failed row, and the step at which it was noticed.
-    first_failure: Mutex<Option<(u64, u64)>>,
+/// Memory that is not in use.
+struct Spare<T> {
+    /// The thread whose cache it is in.
+    thread: Option<usize>,
+    memory: Box<HostMemory<T>>,
+}
+
+pub(crate) struct Ensemble<'a, T: Real> {
+    engine: &'a Engine<'a, T>,
+    plan: &'a Plan<'a>,
+    recorders: &'a [Recorder],
+    block_size: u64,
+    spare: Mutex<Vec<Spare<T>>>,
 }
 
 impl<'a, T: Real> Ensemble<'a, T> {
-    fn new(plan: &'a Plan<'a, T>, recorders: Vec<Recorder>) -> Result<Self> {
-        let (engine, attempts) = (Engine::new(plan)?, AtomicU64::new(0));
-        Ok(Self { plan, engine, recorders, attempts, spare: Mutex::default(), first_failure: Mutex::default() })
+    pub fn new(engine: &'a Engine<'a, T>, recorders: &'a [Recorder]) -> Self {
+        let plan = &engine.plan;
+        Self { engine, plan, recorders, block_size: plan.block_size(), spare: Mutex::default() }
     }
 
-    /// The last recorder, which keeps what the stability check needs.
-    fn add_probe(&mut self) {
-        self.recorders.extend(
-            self.plan.has_compiled_fixed_steps().then(|| Recorder::probing(self.plan, stability::probes(self.plan))),
-        );
+    /// The whole plan.
+    pub fn run(&self, store: Store<T>) -> Result<Groups> {
+        self.plan.progress().begin(self.plan.rows().saturating_mul(self.plan.timeline.steps()));
+        in_pool(self.plan, || self.groups(0..self.plan.problem.rows.groups, store))
     }
 
-    fn report(mut self, groups: Vec<Group>, began: Instant) -> Result<Report> {
-        let plan = self.plan;
-        let first_failure =
-            lock(&self.first_failure).map(|(row, step)| self.engine.explain(plan, row, step)).transpose()?;
-        let instability = self.recorders.pop_if(|_| plan.has_compiled_fixed_steps()).and_then(|probe| {
-            let steps = probe.steps.clone();
-            stability::find(plan, self.engine.derived(), &probe.finish(), &steps)
-        });
-        let stopped = groups.iter().map(|group| group.stopped).sum();
-        let (steps, nfe) = plan.effort(self.attempts.into_inner(), stopped);
-        Ok(Report {
-            method: plan.method,
-            sampler: None,
-            precision: T::PRECISION,
-            backend: plan.backend,
-            is_on_gpu: plan.device.is_some(),
-            paths: plan.paths,
-            steps,
-            nfe,
-            stopped,
-            instability,
-            tolerance: plan.adaptive.map(|adaptive| adaptive.tolerance),
-            choice: plan.choice.clone(),
-            seed: plan.seed,
-            failed: groups.iter().map(|group| group.failed).sum(),
-            first_failure,
-            times: collected(plan.summarised.iter().map(|&save| plan.saves.time(save, &plan.grid))),
-            saves: (plan.saves.clone(), plan.grid.clone()),
-            names: plan.names(),
-            states: plan.states(),
-            parameters: plan.fixed_parameters(),
-            glimpses: self.recorders.into_iter().map(Recorder::finish).collect(),
-            swept: plan.swept().map(|varied| varied.name.clone()).collect(),
-            groups,
-            seconds: began.elapsed().as_secs_f64(),
-        })
-    }
-
-    fn cells(&self) -> usize {
-        self.plan.summarised.len() * self.plan.quantities()
-    }
-
-    fn group(&self, index: u64, [failed, stopped]: [u64; 2], cells: Cells) -> Group {
-        let values = self.plan.swept().map(|varied| varied.at(self.plan.source_row(index * self.plan.paths))).collect();
-        Group { values, failed, stopped, cells, quantities: self.plan.quantities() }
-    }
-
-    fn groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
-        let (paths, count) = (self.plan.paths, groups.end - groups.start);
-        let rows = groups.start * paths..groups.end * paths;
-        if paths <= LEAF && count * paths <= self.plan.block_size {
+    fn groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Groups> {
+        let paths = self.plan.paths();
+        let count = groups.end - groups.start;
+        if paths <= LEAF && count * paths <= self.block_size {
             return self.small_groups(groups, store);
         }
         if count == 1 {
-            let sketches = Sketches::new(self.cells());
-            let (ended, moments) = self.part_of_group(rows, store, &sketches)?;
-            return Ok(vec![self.group(groups.start, ended, Cells::Summaries(sketches.summaries(moments)))]);
+            let sketches = Sketches::new(self.plan.cells());
+            let Branch { moments, tally } = self.branch(groups.start * paths..groups.end * paths, store, &sketches)?;
+            let cells = Cells::Summaries(sketches.summaries(moments));
+            return Ok(Groups { groups: vec![Group::new(self.plan, groups.start, tally.endings, cells)], tally });
         }
         // Splitting at a whole number of blocks keeps the kernel's lanes full.
-        let per_block = (self.plan.block_size / paths).max(1);
+        let per_block = (self.block_size / paths).max(1);
         let left = if count > per_block { count.div_ceil(per_block) / 2 * per_block } else { count / 2 };
-        let (middle, stores) = (groups.start + left, store.split(left * paths));
-        let (first, second) =
-            nesting::join(|| self.groups(groups.start..middle, stores.0), || self.groups(middle..groups.end, stores.1));
-        let mut all = first?;
-        all.append(&mut second?);
-        Ok(all)
+        let middle = groups.start + left;
+        let (first_store, second_store) = store.split(left * paths);
+        let (mut first, mut second) = nesting::join(
+            || self.groups(groups.start..middle, first_store),
+            || self.groups(middle..groups.end, second_store),
+        )?;
+        first.groups.append(&mut second.groups);
+        Ok(Groups { tally: first.tally.merge(second.tally), ..first })
     }
 
     /// Groups that share one block, and so can be summarised on the spot.
-    fn small_groups(&self, groups: Range<u64>, store: Store<T>) -> Result<Vec<Group>> {
-        let paths = self.plan.paths;
-        let empty = || match paths {
-            1 => Cells::Values(with_room(self.cells())),
-            _ => Cells::Summaries(with_room(self.cells())),
-        };
-        let mut found: Vec<Group> = groups.clone().map(|index| self.group(index, [0; 2], empty())).collect();
-        let outcomes = self.block(groups.start * paths..groups.end * paths, store, |values| match &mut found[..] {
-            [only] => only.cells.push(values),
-            all => all.iter_mut().zip(values.chunks_mut(paths as usize)).for_each(|(group, own)| group.cells.push(own)),
-        })?;
-        found
-            .iter_mut()
-            .zip(outcomes.chunks(paths as usize))
-            .for_each(|(group, own)| [group.failed, group.stopped] = tally(own));
-        Ok(found)
+    fn small_groups(&self, indices: Range<u64>, store: Store<T>) -> Result<Groups> {
+        let paths = self.plan.paths();
+        let cells = self.plan.cells();
+        let empty = |index| Group::new(self.plan, index, Endings::default(), Cells::with_room(paths, cells));
+        let mut groups: Vec<Group> = indices.clone().map(empty).collect();
+        let end = self.block(indices.start * paths..indices.end * paths, store, Summariser::Whole(&mut groups))?;
+        for (group, outcomes) in groups.iter_mut().zip(end.outcomes.chunks(paths as usize)) {
+            let endings = Endings::of(outcomes);
+            group.failed = endings.failed;
+            group.stopped = endings.stopped;
+        }
+        Ok(Groups { groups, tally: end.tally })
     }
 
-    /// The tally and moments of some rows of one group. The split continues the tree that [`Moments::of`] makes
-    /// within a block, so the block size has no effect on the result.
-    fn part_of_group(
-        &self,
-        rows: Range<u64>,
-        store: Store<T>,
-        sketches: &Sketches,
-    ) -> Result<([u64; 2], Vec<Moments>)> {
+    /// Some rows of one group. The split continues the tree that [`Moments::of`] makes within a block.
+    pub fn branch(&self, rows: Range<u64>, store: Store<T>, sketches: &Sketches) -> Result<Branch> {
         self.plan.progress().check()?;
         let count = rows.end - rows.start;
-        if count <= self.plan.block_size {
-            if let Some(device) = self.plan.device {
-                return self
-                    .block_on(device, rows, store, Summariser::Device(sketches))
-                    .map(|(ended, moments, _)| (ended, moments));
-            }
-            let (mut moments, mut put_off) = (Vec::with_capacity(self.cells()), Vec::new());
-            let outcomes = self.block(rows, store, |values| {
-                // Threads that waited for a busy sketch would go through the cells in single file.
-                match sketches.own(moments.len()).try_lock() {
-                    Ok(mut sketch) => sketch.extend(values),
-                    Err(_) => put_off.push((moments.len(), values.to_vec())),
-                }
-                moments.push(Moments::of(values));
-            })?;
-            put_off.iter().for_each(|(cell, values)| lock(sketches.own(*cell)).extend(values));
-            return Ok((tally(&outcomes), moments));
+        if count <= self.block_size {
+            let mut moments = Vec::with_capacity(self.plan.cells());
+            let end = self.block(rows, store, Summariser::Streaming { sketches, moments: &mut moments })?;
+            return Ok(Branch { moments, tally: end.tally });
         }
         let left = count.next_power_of_two() / 2;
-        let (middle, stores) = (rows.start + left, store.split(left));
+        let middle = rows.start + left;
+        let (first_store, second_store) = store.split(left);
         let (first, second) = nesting::join(
-            || self.part_of_group(rows.start..middle, stores.0, sketches),
-            || self.part_of_group(middle..rows.end, stores.1, sketches),
-        );
-        let ((ended, mut moments), (more_ended, more)) = match (first, second) {
-            (Ok(first), Ok(second)) => (first, second),
-            (Err(error), _) | (_, Err(error)) => return Err(error),
-        };
-        moments.iter_mut().zip(more).for_each(|(moments, more)| *moments = moments.merge(more));
-        Ok(([0, 1].map(|k| ended[k] + more_ended[k]), moments))
+            || self.branch(rows.start..middle, first_store, sketches),
+            || self.branch(middle..rows.end, second_store, sketches),
+        )?;
+        Ok(first.merge(second))
     }
 
-    /// The steps at which these rows must be recorded, last first.
-    fn glimpsed_steps(&self, rows: &Range<u64>) -> Vec<u64> {
-        let mut steps: Vec<u64> = self.recorders.iter().flat_map(|each| each.steps_for(rows)).copied().collect();
-        steps.sort_unstable_by(|a, b| b.cmp(a));
-        steps.dedup();
-        steps
+    /// Runs some rows only for what the recorders keep of them.
+    pub fn record(&self, rows: Range<u64>) -> Result<()> {
+        self.block(rows, Store::Nowhere, Summariser::Whole(&mut [])).map(drop)
     }
 
-    fn note_failure(&self, row: u64, step: u64) {
-        let first = &mut *lock(&self.first_failure);
-        *first = Some(first.map_or((row, step), |first| first.min((row, step))));
+    fn block(&self, rows: Range<u64>, store: Store<T>, summariser: Summariser) -> Result<BlockEnd> {
+        let keeper = BlockKeeper::new(self.plan, rows.clone(), self.recorders, store, summariser);
+        if let Some(device) = self.plan.machine.device {
+            return self.follow_block(&mut OnDevice::start(device, self.engine, rows)?, keeper);
+        }
+        let _in_block = InBlock::enter();
+        let mut memory = self.borrow_memory();
+        let end = self.follow_block(&mut Host::start(self.engine, &mut memory, rows)?, keeper)?;
+        lock(&self.spare).push(Spare { thread: rayon::current_thread_index(), memory });
+        Ok(end)
+    }
+
+    fn follow_block(&self, paths: &mut impl Tiled<T>, mut keeper: BlockKeeper<T>) -> Result<BlockEnd> {
+        let tally = follow(&self.plan.timeline, paths, &mut keeper)?;
+        let outcomes = if keeper.needs_outcomes() { paths.outcomes()? } else { Vec::new() };
+        keeper.finish(&outcomes)?;
+        Ok(BlockEnd { tally, outcomes })
+    }
+
+    fn borrow_memory(&self) -> Box<HostMemory<T>> {
+        let mut spare = lock(&self.spare);
+        match spare.iter().position(|spare| spare.thread == rayon::current_thread_index()) {
+            Some(index) => spare.swap_remove(index).memory,
+            None => Box::new(HostMemory::new(self.engine)),
+        }
     }
 }

@@ -5,6 +5,8 @@
 
 use std::cell::Cell;
 
+use crate::Result;
+
 thread_local! {
     static BLOCKS: Cell<usize> = const { Cell::new(0) };
 }
@@ -25,7 +27,14 @@ impl Drop for InBlock {
     }
 }
 
-/// `rayon::join`, except inside a block.
-pub(super) fn join<R: Send>(first: impl FnOnce() -> R + Send, second: impl FnOnce() -> R + Send) -> (R, R) {
-    if BLOCKS.get() > 0 { (first(), second()) } else { rayon::join(first, second) }
+/// `rayon::join`, except inside a block. If both fail, the first error is the one returned.
+pub(super) fn join<R: Send>(
+    first: impl FnOnce() -> Result<R> + Send,
+    second: impl FnOnce() -> Result<R> + Send,
+) -> Result<(R, R)> {
+    if BLOCKS.get() > 0 {
+        return Ok((first()?, second()?));
+    }
+    let (first, second) = rayon::join(first, second);
+    Ok((first?, second?))
 }

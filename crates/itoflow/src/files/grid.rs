@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::table::Table;
+use crate::storage::Table;
 use crate::{Grid, Result, require};
 
 impl Grid {

@@ -6,8 +6,8 @@ use itoflow_graph::unknown_name_help;
 use ndarray::Array2;
 use serde_json::{Map, Value};
 
-use super::reading::read_text;
 use crate::require;
+use crate::storage::read_text;
 use crate::{Error, Gaussian, Mixture, Result};
 
 /// The newest `format_version` of a mixture file. A file that gives none has version 1.

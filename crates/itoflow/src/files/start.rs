@@ -6,9 +6,9 @@ use itoflow_graph::unknown_name_help;
 use ndarray::{Array2, Axis};
 use rustc_hash::FxHashMap;
 
-use super::cells::is_row_label;
-use super::table::Table;
 use crate::require;
+use crate::storage::Table;
+use crate::storage::cells::is_row_label;
 use crate::{Error, Model, Precision, Real, Result, Simulation};
 
 /// One row for each path. With a header, columns may come in any order, may cover only some states, and may give a

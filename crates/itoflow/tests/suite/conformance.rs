@@ -52,6 +52,10 @@ pub fn runs<'a, T: Real>() -> Vec<(&'static str, Simulation<'a, T>)> {
     for method in [Method::Tsit5, Method::Dop853] {
         add("adaptive", run(swing).paths(1500).tolerance(1e-5).method(method).save(Save::Every(30)));
     }
+    add(
+        "a scheme with a memory",
+        run(include_str!("../../../../examples/lorenz.sde")).paths(300).scheme(&crate::schemes::Adams),
+    );
     add("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
     let ring: String =
         (0..41).map(|k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0\n", (k + 1) % 41)).collect();

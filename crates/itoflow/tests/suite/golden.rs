@@ -123,7 +123,10 @@ fn compiled_runs<'a, T: Real>() -> Vec<(String, Simulation<'a, T>)> {
     }
     add("ode stop", model(&stopping).steps(40));
     add("adaptive wall", model("x' = cos(3*t) - x; start x ~ uniform(0, 1); reflect x >= 0").tolerance(1e-5));
-    add("sde barriers", model(&format!("{ADDITIVE}; reflect y >= -9; stop when x <= 0")).steps(40).method(Method::Sra1));
+    add(
+        "sde barriers",
+        model(&format!("{ADDITIVE}; reflect y >= -9; stop when x <= 0")).steps(40).method(Method::Sra1),
+    );
     add("backward", model(ADDITIVE).from(2.0).to(1.9).steps(10));
     add("uneven", model(ADDITIVE).grid(Grid::from_points([0.0, 0.01, 0.2, 0.3, 2.0]).unwrap()));
     add("inserted save", model(ADDITIVE).steps(40).save(Save::At(vec![0.123, 1.0])));

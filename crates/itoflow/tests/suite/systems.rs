@@ -5,7 +5,8 @@ use std::io::Write;
 use std::process::Command;
 
 use itoflow::device::{Cuda, Nvrtc};
-use itoflow::{BACKEND_VARIABLE, Backend, Model, Simulation};
+use itoflow::support::BACKEND_VARIABLE;
+use itoflow::{Backend, Model, Simulation};
 use itoflow_graph::Graph;
 use itoflow_kernel::{Program, Target};
 
@@ -85,6 +86,8 @@ fn losing_executable_memory_between_runs_changes_no_bit() {
         }
         let after = simulation().solve().unwrap();
         assert!(fingerprint(&after) == fingerprint(&before));
+        assert_eq!(after.report.backend, Backend::Portable);
+        assert_eq!(simulation().backend(fastest).run().unwrap().backend, Backend::Portable);
         assert_eq!(simulation().run().unwrap().backend, Backend::Portable);
         let program = Program::<f64>::new(Graph::default(), vec![], vec![], 0, Target::new(fastest, 64)).unwrap();
         assert_eq!(program.backend(), Backend::Portable);

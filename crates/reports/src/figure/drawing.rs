@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use itoflow::readable;
+use itoflow::support::readable;
 use kuva::TickFormat;
 use kuva::backend::svg::SvgBackend;
 use kuva::render::axis::add_axes_and_grid;

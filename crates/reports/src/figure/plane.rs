@@ -1,7 +1,8 @@
 //! Figures in two dimensions: samples, over a log density if there is one.
 
 use itoflow::ndarray::{Array1, Array2, ArrayView2, Axis as ArrayAxis};
-use itoflow::{Density, Error, Mixing, Result, readable};
+use itoflow::support::readable;
+use itoflow::{Density, Error, Mixing, Result};
 
 use super::panel::{Axis, COLOURS, Figure, INK, Mark, Panel, Size, Span, Style, patch, span_of};
 use super::smoothing::{GRID, Surface, quantiles};

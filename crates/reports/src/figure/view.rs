@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use itoflow::ndarray::{Array1, ArrayView2, Axis as ArrayAxis, s};
-use itoflow::{Density, Error, Glimpse, Mixing, Report, Result, readable};
+use itoflow::support::readable;
+use itoflow::{Density, Error, Glimpse, Mixing, Report, Result};
 
 use super::panel::{Axis, COLOURS, Figure, Mark, Panel, Size, Span, Style, patch, span_of};
 use super::plane::{Plane, shares_panel};

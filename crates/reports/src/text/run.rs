@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use itoflow::{Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary, readable};
+use itoflow::support::readable;
+use itoflow::{Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary};
 
 use crate::layout::{Table, counted, number};
 

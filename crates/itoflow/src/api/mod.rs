@@ -1,0 +1,7 @@
+//! The ways to carry out a [`crate::Simulation`], and what they return.
+
+pub(crate) mod on_arrays;
+pub(crate) mod parts;
+pub(crate) mod report;
+pub(crate) mod run;
+pub(crate) mod stepper;
