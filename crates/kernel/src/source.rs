@@ -14,6 +14,7 @@ const LONGEST_WHOLE: usize = 8192;
 const WIDEST_WHOLE: usize = 256;
 /// The instructions in each piece of any other tape. Shorter and longer pieces both compile more slowly.
 const PIECE: usize = 512;
+const PIECE_ARGUMENTS: &str = "const real* c, const real* u, const real* p, const real* s, const real* z, real* t";
 
 /// The function reads `c` (constants), `u` (one step's shared values), `p` (columns), `s` (states) and `z` (the
 /// stream), and then writes `s` and `o` (outputs). The caller defines `real`, `word`, `B` and `F` (a real's bits and
@@ -31,9 +32,7 @@ pub(crate) fn function(name: &str, tape: &Tape) -> String {
     let mut pieces = String::new();
     let mut body = format!("  real t[{}];\n", kept.length);
     for first in (0..tape.instructions.len()).step_by(PIECE) {
-        pieces += &format!(
-            "APART void {name}_{first}(const real* c, const real* u, const real* p, const real* s, const real* z, real* t) {{\n"
-        );
+        pieces += &format!("APART void {name}_{first}({PIECE_ARGUMENTS}) {{\n");
         pieces += &piece_body(tape, first..tape.instructions.len().min(first + PIECE), &kept);
         pieces += "}\n";
         body += &format!("  {name}_{first}(c, u, p, s, z, t);\n");
