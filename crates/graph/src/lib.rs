@@ -32,6 +32,7 @@ mod calculus;
 mod derivative;
 
 mod text;
+mod watch;
 
 pub use calculus::{BarrierNoise, Derived};
 pub use derivative::{JacobianEntry, Seed};
@@ -46,3 +47,4 @@ pub use limits::{MAX_NESTING, MAX_NODES, MAX_STATES, MAX_TEXT_BYTES, MAX_TOKENS}
 pub use op::{Binary, Input, Node, Op, Unary};
 pub use special::special_function;
 pub use text::parse;
+pub use watch::{Margin, Watcher, Watches};

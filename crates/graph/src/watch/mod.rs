@@ -1,0 +1,116 @@
+//! What a step must not pass over: the places where the equations switch, and the smooth features that could hide
+//! between the points that a step samples.
+//!
+//! Each switch gets a *mode*, which says on which side of it a path is. With the modes held fixed the equations are
+//! smooth, and each switch has a *margin* that is positive until it is crossed. A stepper aims at the first margin to
+//! run out, and takes new modes there.
+
+mod features;
+mod sliding;
+mod switches;
+mod tools;
+
+use self::sliding::Sliding;
+use self::switches::{Clearance, Locked};
+use self::tools::{derivatives, nodes};
+use crate::equations::{BarrierKind, Equations};
+use crate::expr::{Builder, Expr};
+use crate::graph::Graph;
+use crate::op::{Input, Node, Op};
+
+/// The kind of steps that are to be watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watcher {
+    /// They hold the modes fixed, and slide along a switch that both sides push into. Their error estimate notices an
+    /// oscillation by itself.
+    Adaptive,
+    /// They only end early where something is about to happen. A switch that noise drives is left alone, since nothing
+    /// predicts it, and so is one that they could chatter on.
+    Cut,
+}
+
+/// A model's graph with more nodes, which take more inputs.
+///
+/// With `n` states, mode `k` is `Input::State(n + k)`. Rates are along the slope whose part for state `i` is
+/// `Input::Noise(i)`. `Input::Step` is 1 if time runs forward, and else -1.
+pub struct Watches {
+    /// The old nodes keep their numbers.
+    pub graph: Graph,
+    /// Each mode's value at a point that a path has reached with the modes in the inputs, which are zeros at its start.
+    pub next_modes: Vec<Node>,
+    /// Each state's drift under the modes.
+    pub drifts: Vec<Node>,
+    /// No step may pass the place where one of these runs out.
+    pub margins: Vec<Margin>,
+    /// For each smooth feature, how many of the longest steps that would still see it fit into one unit of time.
+    pub paces: Vec<Node>,
+}
+
+/// How far a path is from a switch.
+#[derive(Clone, Copy)]
+pub struct Margin {
+    /// Positive on the side that the modes say.
+    pub value: Node,
+    /// Its derivative by time.
+    pub rate: Node,
+    /// How large its terms are, which says how it is rounded.
+    pub size: Node,
+}
+
+impl Equations {
+    /// For these drifts, which are nodes of a graph that extends the model's. `None` if there is nothing to watch.
+    pub fn watches(&self, graph: &Graph, drifts: &[Node], watcher: Watcher) -> Option<Watches> {
+        let noises = self.states.iter().filter_map(|state| state.noise);
+        let is_watched = |kind| kind == BarrierKind::Stop || watcher == Watcher::Adaptive;
+        let gaps: Vec<Node> = self.barriers.iter().filter(|each| is_watched(each.kind)).map(|each| each.gap).collect();
+        let roots: Vec<Node> = drifts.iter().copied().chain(noises).chain(gaps.iter().copied()).collect();
+        let order = graph.reachable(&roots);
+        if gaps.is_empty() && order.iter().all(|&node| switches::is_plain(graph.op(node))) {
+            return None;
+        }
+
+        let builder = Builder::extending(graph.clone());
+        let locked = Locked::new(&builder, self, &roots, &gaps);
+        let own_drifts: Vec<Expr> = drifts.iter().map(|&drift| locked.defined_past_switches(drift)).collect();
+        let sliding = Sliding::new(&builder, &locked.switches, &own_drifts);
+
+        let mut clearances = Vec::new();
+        for (index, switch) in locked.switches.iter().enumerate() {
+            match watcher {
+                Watcher::Adaptive => clearances.extend(sliding.clearances(index, switch.clearances())),
+                Watcher::Cut if switch.is_noisy || sliding.can_slide(index) => {}
+                Watcher::Cut => clearances.extend(switch.clearances()),
+            }
+        }
+        let paces = features::find(&builder, &locked, watcher == Watcher::Cut);
+        if clearances.is_empty() && paces.is_empty() {
+            return None;
+        }
+
+        let (next_modes, own_drifts) = match watcher {
+            Watcher::Adaptive => (sliding.next_modes(), sliding.drifts()),
+            Watcher::Cut => (switches::next_modes(&builder, &locked.switches, |_, arrival| arrival.mode), own_drifts),
+        };
+        let watched = clearances.iter().map(|each| each.value).chain(paces.iter().map(|each| each.argument));
+        let rates = rates(&builder, self.states.len(), watched);
+        let (margin_rates, feature_rates) = rates.split_at(clearances.len());
+        let margin = |(clearance, rate): (&Clearance, &Expr)| Margin {
+            value: clearance.value.node(),
+            rate: rate.node(),
+            size: clearance.size.node(),
+        };
+        let margins = clearances.iter().zip(margin_rates).map(margin).collect();
+        let paces = paces.iter().zip(feature_rates).map(|(each, rate)| (rate.abs() / each.room).node()).collect();
+        let has_jumps = locked.switches.iter().any(|switch| switch.is_jump);
+        let drifts = if has_jumps { nodes(&own_drifts) } else { drifts.to_vec() };
+        let next_modes = nodes(&next_modes);
+        Some(Watches { graph: builder.into_graph(), next_modes, drifts, margins, paces })
+    }
+}
+
+/// How fast some values change as time passes and the states move along the slope in the inputs.
+fn rates<'a>(builder: &'a Builder, states: usize, values: impl Iterator<Item = Expr<'a>>) -> Vec<Expr<'a>> {
+    let slope: Vec<_> = (0..states as u32).map(|state| Some(builder.add(Op::Input(Input::Noise(state))))).collect();
+    let found = derivatives(builder, &values.collect::<Vec<_>>(), true, &slope);
+    found.into_iter().map(|rate| rate.unwrap_or(builder.constant(0.0))).collect()
+}
