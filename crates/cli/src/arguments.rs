@@ -136,7 +136,7 @@ pub struct PathFlags {
     /// The teacher's or the .onnx network's path: straight, linear, cosine or exploding
     #[arg(long, default_value = "straight")]
     pub schedule: String,
-    /// What it predicts: velocity, noise, data, v or score
+    /// What it predicts: velocity, noise, data, v, score, flow or edm
     #[arg(long, default_value = "velocity")]
     pub predicts: String,
 }

@@ -136,10 +136,6 @@ impl Arguments {
             .given(self.save.clone(), Simulation::save)
             .given(itoflow::device::named(&self.device)?, |run, device| run.on(device))
             .given(start.as_ref(), |run, start| start.apply(run));
-        let report = self.output.carry_out(run, plot)?;
-        Ok(match &sampling {
-            Some(sampling) => sampling.label(report),
-            None => report,
-        })
+        self.output.carry_out(run, plot)
     }
 }

@@ -14,6 +14,7 @@ pub mod audit;
 pub mod diffusion;
 mod flow;
 mod frame;
+mod framed;
 mod mlp;
 mod network;
 mod onnx;

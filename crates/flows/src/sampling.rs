@@ -1,16 +1,17 @@
 //! Runs any sampler on a [`Flow`], through the engine.
 
-use itoflow::{Error, Field, FieldResult, Method, Real, Report, Result, Simulation, arrays::FieldArrays};
-use ndarray::{ArrayView2, ArrayViewMut2, s};
+use itoflow::{Method, Real, Result, Simulation};
 
 use crate::Flow;
 use crate::diffusion::{Sampler, Scheme, Spacing};
+use crate::framed::{FramedScheme, NetworkOutput};
 
-/// A sampler that is no method of the engine's is given to it as a field whose one Euler step is the whole sampler.
-/// So it gets the engine's blocks, threads, noise, statistics and files.
+/// A sampler on a flow, which gets the engine's blocks, threads, noise, statistics and files.
 pub struct Sampling<'a> {
     flow: &'a Flow,
     sampler: Sampler,
+    scheme: FramedScheme<'a>,
+    field: NetworkOutput<'a>,
 }
 
 impl Flow {
@@ -32,76 +33,34 @@ impl Flow {
 
     /// Refuses a sampler that cannot run on this flow's path.
     pub fn sampling(&self, sampler: Sampler) -> Result<Sampling<'_>> {
-        sampler.check(self.path()).map(|()| Sampling { flow: self, sampler })
+        let scheme = FramedScheme::new(self, &sampler)?;
+        let field = NetworkOutput { network: self.network(), is_stochastic: sampler.is_stochastic() };
+        Ok(Sampling { flow: self, sampler, scheme, field })
     }
 }
 
 impl Sampling<'_> {
-    /// The method and the steps, if the sampler is an ordinary fixed-step run.
-    fn as_plain(&self) -> Option<(Method, u64)> {
-        match (&self.sampler, self.sampler.steps(self.flow.path())) {
-            (&Sampler::Stock { method: Scheme::RungeKutta(method), grid: Spacing::Uniform, .. }, (0, steps))
-                if self.flow.path().is_flow() =>
-            {
-                Some((method, steps as u64))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether it has states between the noise and the samples.
-    pub fn has_trajectories(&self) -> bool {
-        self.as_plain().is_some()
-    }
-
-    /// A run from noise to samples, to which paths, a start and outputs can be added.
-    pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
-        match self.as_plain() {
-            Some((method, steps)) => self.flow.simulate().method(method).steps(steps),
-            None => self.flow.model().simulate_as().to(1.0).driven_by(self).method(Method::Euler).steps(1),
-        }
-    }
-
-    /// Makes a report of [`Self::simulate`] speak of the sampler.
-    pub fn label(&self, mut report: Report) -> Report {
-        (report.steps, report.nfe) = (self.sampler.steps(self.flow.path()).1 as f64, self.sampler.nfe() as f64);
-        report.sampler = Some(self.sampler.to_string());
-        report
-    }
-
-    fn jump<T: Real>(&self, x: ArrayView2<T>, z: Option<ArrayView2<T>>, mut out: ArrayViewMut2<T>) -> FieldResult {
-        let (frame, x, width) = (self.flow.frame(), x.mapv(T::widen), x.ncols());
-        let normals = |step: usize| {
-            Ok(z.map(|z| z.slice(s![.., step * width..(step + 1) * width]).mapv(T::widen))
-                .unwrap_or_default()
-                .into_shared())
+    /// The method, if the sampler is an ordinary fixed-step run, which may be compiled.
+    fn plain_method(&self) -> Option<Method> {
+        let path = self.flow.path();
+        let Sampler::Stock { method: Scheme::RungeKutta(method), grid: Spacing::Uniform, .. } = self.sampler else {
+            return None;
         };
-        let samples = self.sampler.run(
-            self.flow.path(),
-            &FieldArrays::new(self.flow.network()),
-            frame.to_standard(x.view()).into_shared(),
-            &normals,
-        );
-        let samples = samples.map_err(|error| if let Error::Field(own) = error { own } else { error.into() })?;
-        out.zip_mut_with(&(frame.to_data(samples.view()) - x), |out, &change| *out = T::narrow(change));
-        Ok(())
-    }
-}
-
-impl<T: Real> Field<T> for Sampling<'_> {
-    fn dimension(&self) -> usize {
-        self.flow.frame().shift.len()
+        (path.is_flow() && self.sampler.spare_calls(path) == 0).then_some(method)
     }
 
-    fn noises(&self) -> usize {
-        if self.sampler.is_stochastic() { self.flow.frame().shift.len() * self.sampler.nfe() as usize } else { 0 }
+    /// Whether the run's times between 0 and 1 are the flow's own. If not, they only count the sampler's steps.
+    pub fn has_trajectories(&self) -> bool {
+        self.plain_method().is_some()
     }
 
-    fn drift(&self, _: f64, x: ArrayView2<T>, out: ArrayViewMut2<T>) -> FieldResult {
-        if self.sampler.is_stochastic() { Ok(()) } else { self.jump(x, None, out) }
-    }
-
-    fn diffusion(&self, _: f64, x: ArrayView2<T>, z: ArrayView2<T>, out: ArrayViewMut2<T>) -> FieldResult {
-        self.jump(x, Some(z), out)
+    /// A run from noise to samples, to which paths, a start and outputs can be added. The sampler has fixed its steps
+    /// and its method.
+    pub fn simulate<T: Real>(&self) -> Simulation<'_, T> {
+        let run = match self.plain_method() {
+            Some(method) => self.flow.simulate().method(method),
+            None => self.flow.model().simulate_as().to(1.0).driven_by(&self.field).scheme(&self.scheme),
+        };
+        run.steps(self.sampler.steps(self.flow.path()) as u64)
     }
 }

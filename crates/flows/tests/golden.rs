@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use itoflow::arrays::{Arrays, Operand};
-use itoflow::{Progress, Result, Stream, Target};
+use itoflow::{Progress, Result, Save, Stream, Target};
 use itoflow_flows::diffusion::{Denoiser, Ends, Path, Prediction, Sampler, Schedule, Spacing, Start};
 use itoflow_flows::{Flow, Training};
 use ndarray::Array2;
@@ -125,12 +125,12 @@ impl Arrays for Ledger {
 fn samplers_sum_and_hold_few_arrays() {
     let path = Path::new(Schedule::Cosine, Prediction::V).unwrap();
     let costs = [
-        ("ddim", 105, 7),
-        ("dpm++", 129, 7),
-        ("unipc", 228, 7),
-        ("sde", 155, 8),
+        ("ddim", 105, 3),
+        ("dpm++", 129, 4),
+        ("unipc", 228, 6),
+        ("sde", 155, 5),
         ("heun", 213, 6),
-        ("rk4", 207, 10),
+        ("rk4", 207, 8),
         ("fitted", 23, 7),
     ];
     for (method, terms, most_alive) in costs {
@@ -152,6 +152,9 @@ fn check_engine(flow: &Flow, sampler: Sampler) {
     let allowed = if flow.training().is_some() { 1e-5 } else { 1e-10 };
     assert!(gaps.iter().all(|&gap| gap < allowed), "{sampler:?} on {:?}", flow.path());
     assert_eq!(solution.times, [1.0]);
+    assert_eq!(solution.report.method_name(), sampler.to_string());
+    assert_eq!(solution.report.steps, sampler.steps(flow.path()) as f64);
+    assert_eq!(solution.report.nfe, sampler.nfe() as f64);
 }
 
 #[test]
@@ -169,5 +172,18 @@ fn the_engine_gives_the_same_samples() {
             }
         }
         check_engine(flow, fitted(flow.path()));
+    }
+}
+
+#[test]
+fn saves_between_a_samplers_steps_leave_its_samples_alone() {
+    let flow = Flow::teacher_of(&four(), paths().remove(2)).unwrap();
+    for method in ["rk4", "sde"] {
+        let sampler = samplers(flow.path(), method, "karras").remove(3);
+        let sampling = flow.sampling(sampler).unwrap();
+        let solve = |save| sampling.simulate::<f64>().paths(9).save(save).solve().unwrap();
+        let saved = solve(Save::At(vec![0.123, 1.0]));
+        assert_eq!(saved.last(), solve(Save::Final).last());
+        assert_eq!(saved.report.nfe, 7.0);
     }
 }

@@ -85,7 +85,8 @@ pub mod arrays {
 
     pub use crate::api::on_arrays::ArraySolution;
     pub use crate::execute::field::FieldArrays;
-    pub use crate::method::arrays::{Arrays, Operand, step_once};
+    pub use crate::method::arrays::{Arrays, Operand};
+    pub use crate::method::march::March;
 }
 
 /// Sizes past which a run is refused.

@@ -65,6 +65,23 @@ fn a_version_1_tuned_sampler_gives_the_samples_that_it_gave() {
 }
 
 #[test]
+fn a_samplers_report_has_its_name_steps_and_calls_with_or_without_a_figure() {
+    let folder = tempfile::tempdir().unwrap();
+    let picture = folder.path().join("samples.svg");
+    let flags = "--schedule exploding --predicts edm --method rk4 --grid karras --nfe 11 --samples 100";
+    let plain = json(&["sample"], flags);
+    let drawn = json(&["sample", "--plot", picture.to_str().unwrap()], flags);
+    assert_eq!(plain["stats"], drawn["stats"]);
+    for result in [plain, drawn] {
+        assert_eq!(result["method"], "rk4 karras");
+        // Two Euler steps, two whole ones, and Euler's again to the data.
+        assert_eq!(look_up(&result, "steps"), 5.0);
+        assert_eq!(look_up(&result, "nfe"), 11.0);
+        assert_eq!(result["times"], serde_json::json!([1.0]));
+    }
+}
+
+#[test]
 fn an_onnx_network_takes_thousands_of_blocks() {
     let result = json(&["sample"], &format!("--model {DATA}/decay.onnx --paths 3e6 --steps 1 --method euler"));
     assert_eq!(look_up(&result, "stats.z.count[0]"), 3e6);

@@ -5,7 +5,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::distance::distance;
 use super::distribution::{DistributionTest, Features, Gaps, LEVEL};
-use super::reference::{Runner, Timed};
+use super::reference::{Refined, Runner, Timed};
 use super::report::{AuditReport, Converged, Distribution, Moments, Row};
 use super::settings::{Audit, Setting};
 
@@ -96,13 +96,12 @@ impl Judge<'_> {
         let description = self.describe(&run.samples)?;
         let solver_effect = if_paired(self.effect(&description, &converged.description));
         let Distribution { samples, gaps, p_value, matches_target } = description.distribution;
-        let (_, steps) = sampler.steps(runner.flow.path());
         Ok(Row {
             field: runner.name,
             method,
             grid,
             label: sampler.to_string(),
-            steps: steps as u64,
+            steps: sampler.steps(runner.flow.path()) as u64,
             nfe: sampler.nfe(),
             seconds: run.seconds / self.audit.seeds.len() as f64,
             solver_error: error.mean,
@@ -124,7 +123,7 @@ impl Judge<'_> {
             runner.warm_up(setting.method)?;
             runs.push(runner.solve(runner.starts, &setting.sampler)?);
         }
-        let (reference, samples) = runner.reference(&runs, width)?;
+        let Refined { reference, samples } = runner.reference(&runs, width)?;
         let converged = Examined { description: self.describe(&samples)?, samples };
 
         let mut rows = Vec::new();

@@ -61,6 +61,12 @@ pub(super) struct Timed {
     pub seconds: f64,
 }
 
+/// The finest run that was made.
+pub(super) struct Refined {
+    pub reference: Reference,
+    pub samples: Array2<f64>,
+}
+
 impl Runner<'_> {
     pub fn solve(&self, starts: ArrayView2<f64>, sampler: &Sampler) -> Result<Timed> {
         let sampling = self.flow.sampling(sampler.clone())?;
@@ -76,20 +82,14 @@ impl Runner<'_> {
 
     /// The reference and its samples. `coarse` are the runs whose errors it has to measure, and `width` is the size of
     /// the target.
-    pub fn reference(&self, coarse: &[Timed], width: f64) -> Result<(Reference, Array2<f64>)> {
+    pub fn reference(&self, coarse: &[Timed], width: f64) -> Result<Refined> {
         let first_starts = self.starts.slice(s![..self.starts.nrows().min(PILOT), ..]);
-        let (pilot, _) = self.refine(first_starts, FIRST_STEPS, coarse, width)?;
+        let pilot = self.refine(first_starts, FIRST_STEPS, coarse, width)?.reference;
         self.refine(self.starts, pilot.steps, coarse, width)
     }
 
     /// Doubles the steps until the samples from these starts have settled, or never will.
-    fn refine(
-        &self,
-        starts: ArrayView2<f64>,
-        mut steps: u64,
-        coarse: &[Timed],
-        width: f64,
-    ) -> Result<(Reference, Array2<f64>)> {
+    fn refine(&self, starts: ArrayView2<f64>, mut steps: u64, coarse: &[Timed], width: f64) -> Result<Refined> {
         let is_single = self.flow.precision == Precision::F32;
         let rounding = if is_single { 2e-6 } else { 1e-11 };
         let most_steps = if is_single { 1 << 10 } else { 1 << 14 };
@@ -107,7 +107,8 @@ impl Runner<'_> {
             let settled = moved <= (SMALL * smallest).max(rounding * width);
             let is_hopeless = steps >= most_steps || (moved.is_nan() && steps >= 32 * FIRST_STEPS);
             if settled || is_hopeless {
-                return Ok((Reference { field: self.name, method, steps, moved, settled }, fine));
+                let reference = Reference { field: self.name, method, steps, moved, settled };
+                return Ok(Refined { reference, samples: fine });
             }
             before = fine;
             steps *= 2;

@@ -1,12 +1,12 @@
 //! A network on a path, for samples that are rows of numbers.
 
 use itoflow::arrays::FieldArrays;
-use itoflow::{Field, Progress, Result, Stream};
+use itoflow::{Error, Field, Progress, Result, Stream};
 use ndarray::{ArcArray2, Array1, Array2, ArrayView2, ArrayViewMut2, Axis};
 
-use super::path::Path;
+use super::path::{Conversion, Path, Prediction};
 use super::sampler::Sampler;
-use super::schemes::Run;
+use super::schedule::Level;
 
 /// The field's drift is the network's own output, at the schedule's own time.
 #[derive(Clone, Copy)]
@@ -31,8 +31,12 @@ impl Field for Denoiser<'_> {
 }
 
 impl Denoiser<'_> {
-    pub(super) fn with_run<V>(&self, work: impl FnOnce(Run<FieldArrays<f64>>) -> Result<V>) -> Result<V> {
-        work(Run { path: self.path, arrays: &FieldArrays::new(self) })
+    /// The data that the network predicts.
+    pub(super) fn data(&self, level: Level, x: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let Conversion { on_x, on_output } = self.path.conversion(Prediction::Data, level);
+        let mut output = Array2::zeros(x.dim());
+        self.drift(level.time, x, output.view_mut()).map_err(Error::Field)?;
+        Ok(output * on_output + &x * on_x)
     }
 
     /// `seed` is for a stochastic sampler's own noise.

@@ -7,12 +7,14 @@
 use std::ops::Range;
 
 use itoflow::Result;
+use itoflow::arrays::FieldArrays;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use ndarray::{ArcArray2, Array2, ArrayView2, s};
 
 use super::denoiser::Denoiser;
-use super::sampler::{Sampler, Scheme};
+use super::sampler::Sampler;
 use super::schedule::Level;
+use super::schemes::{Course, Memory, UniPc};
 use super::spacing::Spacing;
 
 /// Fine trajectories. A grid is a list of positions among their levels.
@@ -47,20 +49,21 @@ fn least_squares(basis: &[ArcArray2<f64>], wanted: &ArcArray2<f64>) -> Vec<f64> 
 
 impl Fine {
     pub fn new(model: Denoiser, noise: ArrayView2<f64>, steps: usize) -> Result<Self> {
-        let levels = Spacing::Karras.levels(model.path, steps)?;
+        let course = Course { path: model.path, levels: Spacing::Karras.levels(model.path, steps)? };
+        let arrays = FieldArrays::new(&model);
+        let scheme = UniPc(course.clone());
+        let mut march = course.begin(&scheme, &arrays, noise.to_shared())?;
         let mut states = Vec::new();
         let mut data = Vec::new();
-        let samples = model.with_run(|run| {
-            let start = run.start(levels[0], noise.to_shared())?;
-            let never_drawn = |_| Ok(noise.to_shared());
-            run.multistep(Scheme::UniPc, &levels, start, &never_drawn, |visit| {
-                states.push(visit.x.clone());
-                data.push(visit.data.clone());
-            })
-        })?;
-        states.push(samples);
+        for step in 0..steps {
+            march = march.step_to((step + 1) as f64, None)?;
+            let memory = Memory::unpack(&march.carried()?);
+            states.push(memory.x);
+            data.push(memory.data);
+        }
+        states.push(march.x()?);
         let all = flatten(&[&states[..], &data].concat());
-        Ok(Self { products: all.dot(&all.t()) / all.ncols() as f64, levels, states })
+        Ok(Self { products: all.dot(&all.t()) / all.ncols() as f64, levels: course.levels, states })
     }
 
     /// The position of the samples.
@@ -130,7 +133,7 @@ impl Fine {
         let mut basis = vec![x.clone()];
         let mut weights = Vec::new();
         for (&start, end) in grid.iter().zip(self.step_ends(&grid)) {
-            basis.push(model.with_run(|run| run.data(self.levels[start], &x))?);
+            basis.push(model.data(self.levels[start], x.view())?.into_shared());
             let row = least_squares(&basis, &self.states[end]);
             let mut sum = Array2::zeros(x.dim());
             for (vector, &weight) in basis.iter().zip(&row) {

@@ -162,20 +162,32 @@ impl Sampler {
         matches!(self, Self::Stock { method, .. } if method.is_stochastic())
     }
 
-    /// A Runge–Kutta method spends the calls that do not make a whole step on Euler steps at the start. Its last step
-    /// is Euler's too, unless the network can be called on clean data. Returns how many of those come first, and how
-    /// many steps there are in all.
-    pub fn steps(&self, path: &Path) -> (usize, usize) {
-        let Self::Stock { method, nfe, .. } = *self else { return (0, self.nfe() as usize) };
-        let last = u64::from(!path.is_flow()).min(nfe);
-        let spare = (nfe - last) % method.calls_per_step();
-        let whole = (nfe - last) / method.calls_per_step();
-        (spare as usize, (spare + whole + last) as usize)
+    /// How many steps its calls make. A Runge–Kutta method spends those that do not make a whole step on Euler steps at
+    /// the start. Its last step is Euler's too, unless the network can be called on clean data.
+    pub fn steps(&self, path: &Path) -> usize {
+        let per_step = self.calls_per_step();
+        let whole_steps = self.calls_for_whole_steps(path) / per_step;
+        let euler_steps = self.nfe() - whole_steps * per_step;
+        (whole_steps + euler_steps) as usize
+    }
+
+    /// The calls that make no whole step.
+    pub(crate) fn spare_calls(&self, path: &Path) -> usize {
+        (self.calls_for_whole_steps(path) % self.calls_per_step()) as usize
+    }
+
+    /// All but that of a last step that has to be Euler's.
+    fn calls_for_whole_steps(&self, path: &Path) -> u64 {
+        self.nfe().saturating_sub(u64::from(!path.is_flow()))
+    }
+
+    fn calls_per_step(&self) -> u64 {
+        if let Self::Stock { method, .. } = self { method.calls_per_step() } else { 1 }
     }
 
     pub(super) fn levels(&self, path: &Path) -> Result<Vec<Level>> {
         let nfe = self.nfe();
-        let (_, steps) = self.steps(path);
+        let steps = self.steps(path);
         require!((1..=MAX_CALLS).contains(&nfe), "a sampler cannot make {nfe} calls", "give from 1 to {MAX_CALLS}");
         match self {
             Self::Stock { grid: Spacing::Given(times), .. } if times.len() != steps => Err(Error::input(

@@ -97,6 +97,16 @@ pub struct Level {
 }
 
 impl Level {
+    /// Divided by this, a state lies on the straight bridge.
+    pub(crate) fn bridge_scale(self) -> f64 {
+        self.alpha + self.sigma
+    }
+
+    /// The straight bridge's time there.
+    pub(crate) fn bridge_time(self) -> f64 {
+        self.alpha / self.bridge_scale()
+    }
+
     /// Pure data, at the straight bridge's time.
     pub const CLEAN: Self = Self { time: 1.0, alpha: 1.0, sigma: 0.0 };
 

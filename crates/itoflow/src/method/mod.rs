@@ -7,9 +7,11 @@ mod algebra;
 mod amplification;
 pub(crate) mod arrays;
 pub(crate) mod controller;
+pub(crate) mod march;
 mod runge_kutta;
 mod scheme;
 mod schemes;
+mod tape;
 
 pub(crate) use self::algebra::{Algebra, Id};
 pub use self::algebra::{IntoValue, Term, Value};
