@@ -101,15 +101,19 @@ struct Ledger {
     terms: Cell<usize>,
 }
 
+struct Share {
+    _alive: Rc<()>,
+}
+
 impl Ledger {
-    fn make(&self) -> Result<Rc<Rc<()>>> {
+    fn make(&self) -> Result<Rc<Share>> {
         self.most_alive.set(self.most_alive.get().max(Rc::strong_count(&self.alive)));
-        Ok(Rc::new(self.alive.clone()))
+        Ok(Rc::new(Share { _alive: self.alive.clone() }))
     }
 }
 
 impl Arrays for Ledger {
-    type Array = Rc<Rc<()>>;
+    type Array = Rc<Share>;
 
     fn sum(&self, terms: &[(f64, Self::Array)]) -> Result<Self::Array> {
         self.terms.set(self.terms.get() + terms.len());
