@@ -18,8 +18,10 @@ import itoflow
 
 def write_mlp() -> None:
     """The peers' network, in our model format and in ONNX."""
-    layers = list(enumerate(peers.mlp_weights(np.float32)))
-    tensors = {f"{2 * k}.weight": w.T.copy() for k, (w, _) in layers} | {f"{2 * k}.bias": b for k, (_, b) in layers}
+    tensors = {}
+    for layer, (weight, bias) in enumerate(peers.mlp_weights(np.float32)):
+        tensors[f"{2 * layer}.weight"] = weight.T.copy()
+        tensors[f"{2 * layer}.bias"] = bias
     about = dict(
         format_version=1, sizes=[3, 128, 128, 128, 2], activation="silu", names=["x", "y"], shift=[0, 0], scale=[1, 1]
     )
@@ -32,8 +34,9 @@ def first_mean(states: np.ndarray) -> float:
 
 
 def rust(name: str, dtype: str) -> Timer:
-    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
-    spread = {"spread": "{}={}:{}:{}".format(*work.spread, paths)} if work.spread else {}
+    work = WORKLOADS[name]
+    paths, steps, end = peers.SIZES[name]
+    spread = {"spread": work.spread.text(paths)} if work.spread else {}
     return library(
         work.model, dict(dtype=dtype, paths=paths, steps=steps, to=end, method=work.method, out="memory", **spread)
     )
@@ -41,12 +44,14 @@ def rust(name: str, dtype: str) -> Timer:
 
 def python(name: str, dtype: str, is_traced: bool) -> Timer:
     """The traced function is the very one that the array peers run."""
-    work, (paths, steps, end) = WORKLOADS[name], peers.SIZES[name]
+    work = WORKLOADS[name]
+    paths, steps, end = peers.SIZES[name]
     settings: dict[str, Any] = {"model": ROOT / work.model, "paths": paths}
     if work.spread:
-        settings["params"] = {work.spread[0]: np.linspace(float(work.spread[1]), float(work.spread[2]), paths)}
+        settings["params"] = {work.spread.name: np.linspace(work.spread.low, work.spread.high, paths)}
     if is_traced:
-        (drift, noise), start = peers.columns(name, np), peers.start(name, np.float64)
+        drift, noise = peers.columns(name, np)
+        start = peers.start(name, np.float64)
         if work.spread:
             settings |= {"model": lambda t, x, rho: drift(t, (*x, rho))[:3], "start": start[:, :3]}
         else:
@@ -66,14 +71,20 @@ def peer(name: str, dtype: str, which: str) -> Timer | None:
     return best_of_three(solve, first_mean)
 
 
-def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
-    ours = {"command": command_line(*command_words(name, dtype, peers.SIZES[name][0]))}
+def our_timers(name: str, dtype: str) -> dict[str, Timer]:
+    words = command_words(name, dtype, peers.SIZES[name].paths)
+    timers = {"command": command_line(*words)}
     if WORKLOADS[name].model:
-        ours |= {"rust": rust(name, dtype), "text": python(name, dtype, False), "traced": python(name, dtype, True)}
+        timers["rust"] = rust(name, dtype)
+        timers["text"] = python(name, dtype, is_traced=False)
+        timers["traced"] = python(name, dtype, is_traced=True)
     if name == "mlp":
-        ours["onnx"] = command_line(
-            *(ONNX if word == MLP else word for word in command_words(name, dtype, peers.SIZES[name][0]))
-        )
+        timers["onnx"] = command_line(*(ONNX if word == MLP else word for word in words))
+    return timers
+
+
+def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
+    ours = our_timers(name, dtype)
     theirs = {which: timer for which in chosen if (timer := peer(name, dtype, which))}
     best = race(ours, theirs, rounds, WORKLOADS[name].tolerance)
     paths, steps, _ = peers.SIZES[name]
@@ -90,7 +101,8 @@ def compare(name: str, dtype: str, chosen: list[str], rounds: int) -> str:
 
 def adaptive(rounds: int) -> str:
     """Each side's time, at the loosest of our tolerances whose worst and mean errors are no more than heyoka's."""
-    (paths, _, end), result = peers.SIZES["lorenz-adaptive"], ROOT / "target/bench-lorenz.npy"
+    paths, _, end = peers.SIZES["lorenz-adaptive"]
+    result = ROOT / "target/bench-lorenz.npy"
     command = [RELEASE / "itoflow", "run", "examples/lorenz.sde", "--to", end, "--spread", f"rho=0:21:{paths}"]
     theirs = peers.prepare("lorenz-adaptive", "heyoka", "f64")
     assert theirs
@@ -105,7 +117,8 @@ def adaptive(rounds: int) -> str:
     allowed = errors(theirs())
     for tolerance in np.logspace(-8, -13, 26):
         output(*command, "--tol", tolerance, "--method", "dop853", "--out", result)
-        if all((found := errors(np.load(result)[0])) <= allowed):
+        found = errors(np.load(result)[0])
+        if all(found <= allowed):
             break
     else:
         raise SystemExit(f"no tolerance reaches heyoka's errors of {allowed}")
@@ -119,7 +132,8 @@ def higher_order(method: str, rounds: int) -> str:
     model, solve = peers.diffrax_higher_order(method)
     paths, steps, end = peers.SIZES[method]
     command = [RELEASE / "itoflow", "run", model, "--to", end, "--steps", steps, "--paths", paths, "--method", method]
-    x, theirs = json.loads(output(*command, "--json"))["stats"]["x"], solve()
+    x = json.loads(output(*command, "--json"))["stats"]["x"]
+    theirs = solve()
     if abs(x["mean"][0] - theirs.mean()) > 7 * x["stderr"][0]:
         raise SystemExit(f"{method}: diffrax has mean {theirs.mean()}, and the command has {x['mean'][0]}")
     times = [[seconds_of(lambda: output(*command)), seconds_of(solve)] for _ in range(rounds)]

@@ -52,9 +52,8 @@ def by_hand_source(name: str, dtype: str) -> str:
     five = str(peers.FIVE.tolist()).replace("[", "{").replace("]", "}")
     states = {"ou": 1, "lorenz": 4}.get(name, 2)
     macros = {"F": "double" if dtype == "f64" else "float", name.upper(): 1, "STATES": states, "FIVE": five}
-    return (
-        "".join(f"#define {key} {value}\n" for key, value in macros.items()) + (ROOT / "bench/by_hand.cu").read_text()
-    )
+    defines = "".join(f"#define {key} {value}\n" for key, value in macros.items())
+    return defines + (ROOT / "bench/by_hand.cu").read_text()
 
 
 def by_hand(name: str, dtype: str) -> peers.Run:
@@ -95,16 +94,20 @@ def compare(binary: Path, device: str, name: str, dtype: str, paths: int, ready:
         command = [binary, *command_words(name, dtype, count), "--device", device]
         return min(timeit.repeat(lambda: output(*command), number=1, repeat=3))
 
-    peers.SIZES[name] = (paths, *peers.SIZES[name][1:])
+    peers.SIZES[name] = peers.SIZES[name]._replace(paths=paths)
     reference = reported_mean(binary, *command_words(name, dtype, paths), "--device", device)
     cells = [f"{seconds(paths):.3f}", f"{seconds(256):.3f}"]
     for peer in PACKAGES:
         run = None
         if peer in ready:
             run = by_hand(name, dtype) if peer == "by hand" else peers.prepare(name, peer, dtype)
-        if run and not abs((mean := run()[:, 0].mean(dtype=np.float64)) - reference) <= WORKLOADS[name].tolerance:
+        if run is None:
+            cells.append("skipped")
+            continue
+        mean = run()[:, 0].mean(dtype=np.float64)
+        if not abs(mean - reference) <= WORKLOADS[name].tolerance:
             raise SystemExit(f"{name} {dtype}: {peer} has mean {mean}, and the command has {reference}")
-        cells.append(f"{min(timeit.repeat(run, number=1, repeat=3)):.3f}" if run else "skipped")
+        cells.append(f"{min(timeit.repeat(run, number=1, repeat=3)):.3f}")
     return f"| {name} | {dtype} | {' | '.join(cells)} |"
 
 

@@ -11,7 +11,9 @@ import torch
 
 import itoflow
 
-MODEL, BUDGETS, IMAGES = "google/ddpm-cifar10-32", [10, 20], 16
+MODEL = "google/ddpm-cifar10-32"
+BUDGETS = [10, 20]
+IMAGES = 16
 
 
 def theirs(unet: Any, scheduler: Any, noise: torch.Tensor, calls: int) -> torch.Tensor:
@@ -24,10 +26,12 @@ def theirs(unet: Any, scheduler: Any, noise: torch.Tensor, calls: int) -> torch.
 
 @torch.no_grad()
 def main() -> None:
-    unet, trained = diffusers.UNet2DModel.from_pretrained(MODEL).eval(), diffusers.DDPMScheduler.from_pretrained(MODEL)
+    unet = diffusers.UNet2DModel.from_pretrained(MODEL).eval()
+    trained = diffusers.DDPMScheduler.from_pretrained(MODEL)
     flow = itoflow.Denoiser(lambda x, t: unet(x, t).sample, itoflow.Schedule.from_diffusers(trained), "noise")
     torch.manual_seed(0)
-    noise, other_noise = torch.randn(IMAGES, 3, 32, 32), torch.randn(8, 3, 32, 32)
+    noise = torch.randn(IMAGES, 3, 32, 32)
+    other_noise = torch.randn(8, 3, 32, 32)
     tuned = flow.tune(other_noise, nfe=BUDGETS)
     print(*tuned, sep="\n", flush=True)
     report = flow.audit(noise, methods=[], samplers=tuned, max_reference=160)
@@ -38,7 +42,7 @@ def main() -> None:
     kinds = {"DPM-Solver++ 2M": diffusers.DPMSolverMultistepScheduler, "UniPC": diffusers.UniPCMultistepScheduler}
     for (name, kind), karras in itertools.product(kinds.items(), (False, True)):
         settings = {"timestep_spacing": "linspace", "use_karras_sigmas": karras}
-        schedulers[name + ", Karras grid" * karras] = kind.from_config(trained.config, **settings)
+        schedulers[f"{name}, Karras grid" if karras else name] = kind.from_config(trained.config, **settings)
     reference = torch.tensor(report.reference)
     for name, scheduler in schedulers.items():
         errors = [(theirs(unet, scheduler, noise, calls) - reference).square().mean().sqrt() for calls in BUDGETS]

@@ -14,7 +14,9 @@ import itoflow
 def keep_freed_memory() -> None:
     """glibc returns torch's activations to the system at random, and the page faults can double either side's time."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        trim_threshold = -1
+        mmap_threshold = -3
+        libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**31 - 1)
         libc.mallopt(mmap_threshold, 32 << 20)
 
@@ -30,10 +32,8 @@ def main() -> None:
         print(f"tiny solve, {name}: {min(timeit.repeat(run, number=1000, repeat=5)) * 1e3:.0f} µs")
 
     weights = [tuple(map(torch.from_numpy, layer)) for layer in peers.mlp_weights(np.float32)]
-    field, start = (
-        peers.mlp_field(weights, torch.nn.functional.silu, torch.cat),
-        torch.from_numpy(peers.start("mlp", np.float32)),
-    )
+    field = peers.mlp_field(weights, torch.nn.functional.silu, torch.cat)
+    start = torch.from_numpy(peers.start("mlp", np.float32))
     loop = peers.prepare("mlp", "torch", "f32")
     assert loop
     runs = [lambda: itoflow.solve(lambda t, x: field(t, (x,))[0], 1, steps=20, method="heun", start=start), loop]

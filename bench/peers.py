@@ -6,7 +6,7 @@ The workloads are described in docs/performance.md.
 import math
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,35 @@ Array = Any  # of NumPy, JAX, torch or Numba
 Columns = tuple[Array, ...]
 Run = Callable[[], np.ndarray]  # returns the final states, one row per path
 
-# name -> (paths, steps, end time)
+
+class Size(NamedTuple):
+    paths: int
+    steps: int
+    end: float
+
+
+class Equations(NamedTuple):
+    drift: Any  # of the time and the columns
+    noise: Any = None  # of the columns and the Brownian increments
+
+
 SIZES = {
-    "ou": (100_000, 1000, 5.0),
-    "langevin": (100_000, 500, 5.0),
-    "heston": (100_000, 500, 1.0),
-    "teacher": (500_000, 40, 1.0),
-    "lorenz": (100_000, 1000, 1.0),
-    "lorenz-adaptive": (20_000, 1, 10.0),
-    "milstein": (100_000, 200, 1.0),
-    "sra1": (100_000, 200, 1.0),
-    "mlp": (50_000, 20, 1.0),
+    "ou": Size(100_000, 1000, 5.0),
+    "langevin": Size(100_000, 500, 5.0),
+    "heston": Size(100_000, 500, 1.0),
+    "teacher": Size(500_000, 40, 1.0),
+    "lorenz": Size(100_000, 1000, 1.0),
+    "lorenz-adaptive": Size(20_000, 1, 10.0),
+    "milstein": Size(100_000, 200, 1.0),
+    "sra1": Size(100_000, 200, 1.0),
+    "mlp": Size(50_000, 20, 1.0),
 }
 FIVE = np.array([[5 * math.cos(k * 0.4 * math.pi), 5 * math.sin(k * 0.4 * math.pi)] for k in range(5)])
 FOUR = np.array([[2.0, 2.0], [2.0, -2.0], [-2.0, 2.0], [-2.0, -2.0]])
 
 
 def start(work: str, dtype: Any) -> np.ndarray:
-    n = SIZES[work][0]
+    n = SIZES[work].paths
     rng = np.random.default_rng(0)
     if work == "ou":
         x = np.full((n, 1), 2.0)
@@ -53,7 +64,7 @@ def mlp_weights(dtype: Any) -> list[tuple[np.ndarray, np.ndarray]]:
     ]
 
 
-def columns(work: str, xp: ModuleType) -> tuple[Any, Any]:
+def columns(work: str, xp: ModuleType) -> Equations:
     """Drift and noise term over a tuple of columns: the layout that XLA and torch fuse best."""
 
     def posterior_mean(x: Array, y: Array, centres: Array, scale: Array, var: Array) -> Columns:
@@ -82,12 +93,12 @@ def columns(work: str, xp: ModuleType) -> tuple[Any, Any]:
         return 10 * (s[1] - s[0]), s[0] * (s[3] - s[2]) - s[1], s[0] * s[1] - 8 / 3 * s[2], 0 * s[3]
 
     return {
-        "ou": (lambda t, s: (-0.7 * s[0],), lambda s, dw: (1.5 * dw[0],)),
-        "langevin": (langevin, lambda s, dw: (0.6 * dw[0], 0.6 * dw[1])),
-        "heston": (lambda t, s: (0.05 * s[0], 2 * (0.04 - 0.5 * (s[1] + abs(s[1])))), heston_noise),
-        "teacher": (teacher, None),
-        "lorenz": (lorenz, None),
-        "lorenz-adaptive": (lorenz, None),
+        "ou": Equations(lambda t, s: (-0.7 * s[0],), lambda s, dw: (1.5 * dw[0],)),
+        "langevin": Equations(langevin, lambda s, dw: (0.6 * dw[0], 0.6 * dw[1])),
+        "heston": Equations(lambda t, s: (0.05 * s[0], 2 * (0.04 - 0.5 * (s[1] + abs(s[1])))), heston_noise),
+        "teacher": Equations(teacher),
+        "lorenz": Equations(lorenz),
+        "lorenz-adaptive": Equations(lorenz),
     }[work]
 
 
@@ -126,12 +137,16 @@ def jax_scan(work: str, dtype: Any) -> Run | None:
     if work == "lorenz-adaptive":
         return None
     n, steps, end = SIZES[work]
-    h, x0 = end / steps, start(work, dtype)
+    h = end / steps
+    x0 = start(work, dtype)
     s0: Columns
     if work == "mlp":
-        drift, noise, s0 = mlp_field(mlp_weights(dtype), jax.nn.silu, jnp.concatenate), None, (jnp.asarray(x0),)
+        drift = mlp_field(mlp_weights(dtype), jax.nn.silu, jnp.concatenate)
+        noise = None
+        s0 = (jnp.asarray(x0),)
     else:
-        (drift, noise), s0 = columns(work, jnp), tuple(jnp.asarray(c) for c in x0.T)
+        drift, noise = columns(work, jnp)
+        s0 = tuple(jnp.asarray(c) for c in x0.T)
     step = stepper(work, drift, noise, h)
 
     @jax.jit
@@ -169,7 +184,8 @@ def diffrax_solve(work: str, dtype: Any) -> Run | None:
         sde = dx.ControlTerm(lambda t, y, _: jnp.stack(noise(tuple(y), eye)), path)
         return dx.diffeqsolve(dx.MultiTerm(ode, sde), dx.Euler(), dt0=dtype(end / steps), **common).ys[0]
 
-    run, keys = jax.jit(jax.vmap(one)), jax.random.split(jax.random.key(0), n)
+    run = jax.jit(jax.vmap(one))
+    keys = jax.random.split(jax.random.key(0), n)
     return lambda: np.asarray(run(x0, keys))
 
 
@@ -180,18 +196,19 @@ def diffrax_higher_order(method: str) -> tuple[str, Run]:
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
-    (n, steps, end), is_additive = SIZES[method], method == "sra1"
+    n, steps, end = SIZES[method]
+    is_additive = method == "sra1"
 
     def one(key: Array) -> Array:
         area = dx.SpaceTimeLevyArea if is_additive else dx.BrownianIncrement
         noise = dx.ControlTerm(lambda t, x, _: 0.5 if is_additive else 0.5 * x, dx.UnsafeBrownianPath((), key, area))
         terms: Any = dx.MultiTerm(dx.ODETerm(lambda t, x, _: x - x**3), noise)
         solver = dx.SRA1() if is_additive else dx.ItoMilstein()
-        return dx.diffeqsolve(
-            terms, solver, 0.0, end, end / steps, jnp.array(1.0), adjoint=dx.ForwardMode(), max_steps=None
-        ).ys
+        y0 = jnp.array(1.0)
+        return dx.diffeqsolve(terms, solver, 0.0, end, end / steps, y0, adjoint=dx.ForwardMode(), max_steps=None).ys
 
-    run, keys = jax.jit(jax.vmap(one)), jax.random.split(jax.random.key(0), n)
+    run = jax.jit(jax.vmap(one))
+    keys = jax.random.split(jax.random.key(0), n)
     return f"dx = (x - x^3)*dt + 0.5*{'' if is_additive else 'x*'}dW; start x = 1", lambda: np.asarray(run(keys))
 
 
@@ -202,13 +219,17 @@ def torch_loop(work: str, dtype: Any) -> Run | None:
     if work == "lorenz-adaptive":
         return None
     n, steps, end = SIZES[work]
-    h, x0 = end / steps, torch.as_tensor(start(work, dtype))
+    h = end / steps
+    x0 = torch.as_tensor(start(work, dtype))
     s0: Columns
     if work == "mlp":
         weights = [tuple(map(torch.from_numpy, layer)) for layer in mlp_weights(dtype)]
-        drift, noise, s0 = mlp_field(weights, torch.nn.functional.silu, torch.cat), None, (x0,)
+        drift = mlp_field(weights, torch.nn.functional.silu, torch.cat)
+        noise = None
+        s0 = (x0,)
     else:
-        (drift, noise), s0 = columns(work, torch), tuple(x0.T.contiguous())
+        drift, noise = columns(work, torch)
+        s0 = tuple(x0.T.contiguous())
     step = stepper(work, drift, noise, h)
 
     @torch.no_grad()
@@ -228,10 +249,12 @@ def torchsde_solve(work: str, dtype: Any) -> Run | None:
     if work not in ("ou", "langevin"):
         return None
     _, steps, end = SIZES[work]
-    drift, x0 = columns(work, torch)[0], torch.from_numpy(start(work, dtype))
+    drift = columns(work, torch).drift
+    x0 = torch.from_numpy(start(work, dtype))
 
     class Model:
-        noise_type, sde_type = "diagonal", "ito"
+        noise_type = "diagonal"
+        sde_type = "ito"
 
         def f(self, t: Array, y: Array) -> Array:
             return torch.stack(drift(t, y.unbind(1)), 1)
@@ -243,18 +266,13 @@ def torchsde_solve(work: str, dtype: Any) -> Run | None:
     return lambda: torchsde.sdeint(Model(), x0, ts, method="euler", dt=end / steps)[-1].numpy()
 
 
-def numba_loop(work: str, dtype: Any) -> Run | None:
-    """A kernel written for one problem, over blocks of paths so that LLVM can vectorise it."""
+def inline(function: Callable) -> Callable:
     import numba as nb
 
-    if work in ("mlp", "lorenz-adaptive"):
-        return None
-    n, steps, end = SIZES[work]
-    F, block = dtype, 250
-    h, root = F(end / steps), F(math.sqrt(end / steps))
-    inline = nb.njit(fastmath=True, inline="always", error_model="numpy")
-    centres = (FIVE if work == "langevin" else FOUR).astype(F)
+    return nb.njit(fastmath=True, inline="always", error_model="numpy")(function)
 
+
+def numba_posterior_mean(centres: np.ndarray, F: Any) -> Callable:
     @inline
     def posterior_mean(x: Array, y: Array, scale: Array, var: Array) -> Columns:
         top = F(-1e30)
@@ -263,8 +281,18 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
         z = mx = my = F(0)
         for k in range(len(centres)):
             w = math.exp((-((x - scale * centres[k, 0]) ** 2 + (y - scale * centres[k, 1]) ** 2) - top) / (F(2) * var))
-            z, mx, my = z + w, mx + w * centres[k, 0], my + w * centres[k, 1]
+            z = z + w
+            mx = mx + w * centres[k, 0]
+            my = my + w * centres[k, 1]
         return mx / z, my / z
+
+    return posterior_mean
+
+
+def numba_euler_step(work: str, F: Any, dt: float) -> Callable:
+    h = F(dt)
+    root = F(math.sqrt(dt))
+    posterior_mean = numba_posterior_mean(FIVE.astype(F), F)
 
     @inline
     def ou(s: Array, i: int, t: Array, z: Array) -> None:
@@ -283,6 +311,13 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
         s[0, i] += s[0, i] * (F(0.05) * h + vol * z[0, i])
         s[1, i] += F(2) * (F(0.04) - v) * h + F(0.3) * vol * (F(-0.7) * z[0, i] + F(0.714142842854285) * z[1, i])
 
+    return {"ou": ou, "langevin": langevin, "heston": heston}[work]
+
+
+def numba_teacher_step(F: Any, dt: float) -> Callable:
+    h = F(dt)
+    posterior_mean = numba_posterior_mean(FOUR.astype(F), F)
+
     @inline
     def velocity(x: Array, y: Array, t: Array) -> Columns:
         var = (F(1) - t) ** 2 + F(0.09) * t * t
@@ -297,13 +332,23 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
         s[0, i] += F(0.5) * h * (a + c)
         s[1, i] += F(0.5) * h * (b + d)
 
+    return teacher
+
+
+def numba_lorenz_step(F: Any, dt: float) -> Callable:
+    h = F(dt)
+
     @inline
     def slope(x: Array, y: Array, z: Array, rho: Array) -> Columns:
         return F(10) * (y - x), x * (rho - z) - y, x * y - F(8 / 3) * z
 
     @inline
     def lorenz(s: Array, i: int, t: Array, _: Array) -> None:
-        x, y, z, rho, half = s[0, i], s[1, i], s[2, i], s[3, i], F(0.5) * h
+        x = s[0, i]
+        y = s[1, i]
+        z = s[2, i]
+        rho = s[3, i]
+        half = F(0.5) * h
         a = slope(x, y, z, rho)
         b = slope(x + half * a[0], y + half * a[1], z + half * a[2], rho)
         c = slope(x + half * b[0], y + half * b[1], z + half * b[2], rho)
@@ -312,7 +357,29 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
         s[1, i] = y + h / F(6) * (a[1] + F(2) * (b[1] + c[1]) + d[1])
         s[2, i] = z + h / F(6) * (a[2] + F(2) * (b[2] + c[2]) + d[2])
 
-    step = {"ou": ou, "langevin": langevin, "heston": heston, "teacher": teacher, "lorenz": lorenz}[work]
+    return lorenz
+
+
+def numba_step(work: str, F: Any, dt: float) -> Callable:
+    """`step(s, i, t, z)` moves column `i` of the states `s`, given normals `z`. `F` is the float type."""
+    if work == "teacher":
+        return numba_teacher_step(F, dt)
+    if work == "lorenz":
+        return numba_lorenz_step(F, dt)
+    return numba_euler_step(work, F, dt)
+
+
+def numba_loop(work: str, dtype: Any) -> Run | None:
+    """A kernel written for one problem, over blocks of paths so that LLVM can vectorise it."""
+    import numba as nb
+
+    if work in ("mlp", "lorenz-adaptive"):
+        return None
+    _, steps, end = SIZES[work]
+    F = dtype
+    block = 250
+    h = F(end / steps)
+    step = numba_step(work, F, end / steps)
     noises = {"ou": 1, "langevin": 2, "heston": 2}.get(work, 0)
     x0 = start(work, dtype)
     dim = x0.shape[1]
@@ -334,7 +401,8 @@ def numba_loop(work: str, dtype: Any) -> Run | None:
     def run() -> np.ndarray:
         from concurrent.futures import ThreadPoolExecutor
 
-        x, parts = x0.copy(), 20
+        x = x0.copy()
+        parts = 20
         rngs = [np.random.Generator(np.random.SFC64(k)) for k in range(parts)]
         with ThreadPoolExecutor(nb.get_num_threads()) as pool:
             list(pool.map(part, np.split(x, parts), rngs))
@@ -356,7 +424,9 @@ def heyoka_taylor(work: str, dtype: Any, tolerance: float = 1e-8) -> Run | None:
     n, _, end = SIZES[work]
     x, y, z = hy.make_vars("x", "y", "z")
     system = [(x, 10 * (y - x)), (y, x * (hy.par[0] - z) - y), (z, x * y - 8 / 3 * z)]
-    lanes, x0, cores = 32, start(work, dtype), len(os.sched_getaffinity(0))
+    lanes = 32
+    x0 = start(work, dtype)
+    cores = len(os.sched_getaffinity(0))
     first = hy.taylor_adaptive_batch(system, np.zeros((3, lanes)), tol=tolerance, fast_math=True)
     solvers = [copy.deepcopy(first) for _ in range(cores)]
 
@@ -367,7 +437,8 @@ def heyoka_taylor(work: str, dtype: Any, tolerance: float = 1e-8) -> Run | None:
             solver = solvers[core]
             for lo in range(core * lanes, n, cores * lanes):
                 solver.set_time(0.0)
-                solver.state[:], solver.pars[0] = x0[lo : lo + lanes, :3].T, x0[lo : lo + lanes, 3]
+                solver.state[:] = x0[lo : lo + lanes, :3].T
+                solver.pars[0] = x0[lo : lo + lanes, 3]
                 solver.propagate_until(end)
                 out[lo : lo + lanes, :3] = solver.state.T
 
@@ -381,13 +452,17 @@ def heyoka_taylor(work: str, dtype: Any, tolerance: float = 1e-8) -> Run | None:
 def mlp_onnx() -> bytes:
     from onnx import TensorProto, helper, numpy_helper
 
-    nodes, tensors, name = [helper.make_node("Concat", ["x", "t"], ["in"], axis=1)], [], "in"
+    nodes = [helper.make_node("Concat", ["x", "t"], ["in"], axis=1)]
+    tensors = []
+    name = "in"
     for k, (w, b) in enumerate(mlp_weights(np.float32)):
         tensors += [numpy_helper.from_array(w, f"w{k}"), numpy_helper.from_array(b, f"b{k}")]
-        nodes.append(helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [name := f"z{k}"]))
+        nodes.append(helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [f"z{k}"]))
+        name = f"z{k}"
         if k < 3:
             nodes.append(helper.make_node("Sigmoid", [name], [f"s{k}"]))
-            nodes.append(helper.make_node("Mul", [name, f"s{k}"], [name := f"a{k}"]))
+            nodes.append(helper.make_node("Mul", [name, f"s{k}"], [f"a{k}"]))
+            name = f"a{k}"
     ends = [helper.make_tensor_value_info(v, TensorProto.FLOAT, ["n", d]) for v, d in (("x", 2), ("t", 1), (name, 2))]
     graph = helper.make_graph(nodes, "mlp", ends[:2], ends[2:], tensors)
     return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)]).SerializeToString()
@@ -410,7 +485,8 @@ def onnx_loop(work: str, dtype: Any) -> Run | None:
     def field(t: Array, s: Columns) -> Columns:
         return tuple(session.run(None, {"x": s[0], "t": np.full((len(s[0]), 1), t, dtype)}))
 
-    step, x0 = stepper(work, field, None, end / steps), start(work, dtype)
+    step = stepper(work, field, None, end / steps)
+    x0 = start(work, dtype)
 
     def part(x: Array) -> Array:
         s = (x,)

@@ -6,12 +6,19 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target" / "release"
 R = TypeVar("R")
-Timer = Callable[[], tuple[float, float]]  # returns seconds and the mean of the first state
+
+
+class Timing(NamedTuple):
+    seconds: float
+    mean: float  # of the first state, by which contenders are checked against each other
+
+
+Timer = Callable[[], Timing]
 
 
 def output(*command: object) -> str:
@@ -37,7 +44,7 @@ def seconds_of(run: Callable[[], object]) -> float:
 def best_of_three(run: Callable[[], R], mean: Callable[[R], float]) -> Timer:
     """The mean is worked out off the clock."""
 
-    def timer() -> tuple[float, float]:
+    def timer() -> Timing:
         times: list[float] = []
         while len(times) < 3 and sum(times) < 2:
             began = time.perf_counter()
@@ -45,7 +52,7 @@ def best_of_three(run: Callable[[], R], mean: Callable[[R], float]) -> Timer:
             times.append(time.perf_counter() - began)
             found = mean(result)
             del result
-        return min(times), found
+        return Timing(min(times), found)
 
     return timer
 
@@ -59,9 +66,9 @@ def command_line(*words: object) -> Timer:
 def library(model: object, settings: Mapping[str, object]) -> Timer:
     """See workloads.rs."""
 
-    def timer() -> tuple[float, float]:
+    def timer() -> Timing:
         lines = output(RELEASE / "examples/workloads", model, *(f"{key}={value}" for key, value in settings.items()))
-        return min((float(seconds), float(mean)) for seconds, mean in map(str.split, lines.splitlines()))
+        return min(Timing(float(seconds), float(mean)) for seconds, mean in map(str.split, lines.splitlines()))
 
     return timer
 
@@ -69,7 +76,8 @@ def library(model: object, settings: Mapping[str, object]) -> Timer:
 def race(ours: Mapping[str, Timer], peers: Mapping[str, Timer], rounds: int, tolerance: float) -> dict[str, float]:
     """Each one's best seconds. All their means must agree with the first's."""
     timers = {**ours, **peers}
-    best, reference = dict.fromkeys(timers, math.inf), None
+    best = dict.fromkeys(timers, math.inf)
+    reference = None
     for _ in range(rounds):
         for who, timer in timers.items():
             # One turn is enough for a peer that is far behind another.

@@ -14,7 +14,8 @@ import numpy as np
 import peers
 from peers import Array
 
-STEPS, BATCH = 1000, 512
+STEPS = 1000
+BATCH = 512
 
 
 def ours() -> Callable[[], None]:
@@ -35,12 +36,14 @@ def pytorch() -> Callable[[], None]:
     net = torch.nn.Sequential(
         Linear(3, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 128), SiLU(), Linear(128, 2)
     )
-    adam, centres = torch.optim.Adam(net.parameters(), 0.005, fused=True), torch.tensor(peers.FOUR).float()
+    adam = torch.optim.Adam(net.parameters(), 0.005, fused=True)
+    centres = torch.tensor(peers.FOUR).float()
 
     def run() -> None:
         for step in range(STEPS):
             adam.param_groups[0]["lr"] = 0.0025 * (1 + math.cos(math.pi * step / STEPS))
-            noise, t = torch.randn(BATCH, 2), torch.rand(BATCH, 1)
+            noise = torch.randn(BATCH, 2)
+            t = torch.rand(BATCH, 1)
             velocity = centres[torch.randint(4, (BATCH,))] + 0.3 * torch.randn(BATCH, 2) - noise
             adam.zero_grad()
             torch.nn.functional.mse_loss(net(torch.cat([noise + t * velocity, t], 1)), velocity).backward()
@@ -55,7 +58,8 @@ def jitted_jax() -> Callable[[], None]:
 
     def loss(weights: Array, key: Array) -> Array:
         keys = jax.random.split(key, 4)
-        noise, t = jax.random.normal(keys[0], (BATCH, 2)), jax.random.uniform(keys[1], (BATCH, 1))
+        noise = jax.random.normal(keys[0], (BATCH, 2))
+        t = jax.random.uniform(keys[1], (BATCH, 1))
         centres = jnp.asarray(peers.FOUR)[jax.random.randint(keys[2], (BATCH,), 0, 4)]
         velocity = centres + 0.3 * jax.random.normal(keys[3], (BATCH, 2)) - noise
         (given,) = peers.mlp_field(weights, jax.nn.silu, jnp.concatenate)(t, (noise + t * velocity,))
@@ -67,11 +71,8 @@ def jitted_jax() -> Callable[[], None]:
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradient)
         squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradient)
         rate = 0.0025 * (1 + jnp.cos(jnp.pi * k / STEPS)) * jnp.sqrt(1 - 0.999**k) / (1 - 0.9**k)
-        return (
-            jax.tree.map(lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), weights, means, squares),
-            means,
-            squares,
-        )
+        weights = jax.tree.map(lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), weights, means, squares)
+        return weights, means, squares
 
     weights = peers.mlp_weights(np.float32)
     zeros = jax.tree.map(np.zeros_like, weights)

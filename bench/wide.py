@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import wide_peers
@@ -18,6 +18,11 @@ from wide_problems import FOLDER, PROBLEMS, Problem, file
 import itoflow
 
 IN_MEMORY = {"one-saved-path", "save-memory"}  # the command has no such job
+
+
+class Footprint(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
 
 
 def command_words(problem: Problem) -> list[object]:
@@ -48,8 +53,9 @@ def python(problem: Problem) -> Timer:
         return itoflow.solve(problem.model, keep=problem.flags.get("out") == "memory", **options | start)
 
     def mean(solution: itoflow.Solution) -> float:
-        is_kept = solution.states is not None
-        return float((solution.final[:, 0] if is_kept else solution.stats[solution.names[0]].mean[..., -1]).mean())
+        if solution.states is not None:
+            return float(solution.final[:, 0].mean())
+        return float(solution.stats[solution.names[0]].mean[..., -1].mean())
 
     return best_of_three(run, mean)
 
@@ -59,7 +65,7 @@ def compilation(problem: Problem) -> float:
     flags = {"to": 1e-6, "steps": 1, "paths": 64} | ({"start": file("row.npy")} if "start" in problem.flags else {})
     if "start" in flags:
         np.save(file("row.npy"), wide_peers.read_rows(problem.flags["start"])[:1])
-    return library(problem.model, flags)()[0]
+    return library(problem.model, flags)().seconds
 
 
 def beside_peers(name: str, rounds: int) -> str:
@@ -81,7 +87,7 @@ def beside_peers(name: str, rounds: int) -> str:
     return f"| {name} | {' | '.join(cells)} | {others} | {compiling} |"
 
 
-def footprint(*command: object) -> tuple[float, float]:
+def footprint(*command: object) -> Footprint:
     """The command's seconds and its peak megabytes, which a small parent must measure: a child starts at its size."""
     for stale in FOLDER.glob("ours.*"):
         stale.unlink()
@@ -92,15 +98,15 @@ def footprint(*command: object) -> tuple[float, float]:
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
     seconds, megabytes = map(float, output(sys.executable, "-S", "-c", probe, RELEASE / "itoflow", *command).split())
-    return seconds, megabytes
+    return Footprint(seconds, megabytes)
 
 
 def scaling(name: str) -> str:
     words = command_words(PROBLEMS[name](1))
     seconds, megabytes = min(footprint(*words) for _ in range(2))
-    alone = footprint(*words, "--threads", 1)[0]
+    alone = footprint(*words, "--threads", 1).seconds
     os.environ["ITOFLOW_BACKEND"] = "portable"
-    portable = footprint(*words)[0]
+    portable = footprint(*words).seconds
     del os.environ["ITOFLOW_BACKEND"]
     longer, larger = footprint(*command_words(PROBLEMS[name](10)))
     ratios = f"{alone / seconds:.1f} | {portable / seconds:.1f} | {longer / seconds:.1f}"
@@ -112,9 +118,9 @@ def audits() -> Iterator[str]:
     means = 2 * np.random.default_rng(4).standard_normal((8, 64))
     wide = file("wide-mixture.json", json.dumps({"means": means.tolist(), "sd": 0.5}))
     for name, target, samples in [("audit", "four-clusters", 10**5), ("audit-64d", wide, 5000)]:
-        (seconds, megabytes), (longer, larger) = (
-            footprint("audit", "--target", target, "--samples", size * samples) for size in (1, 10)
-        )
+        words = ["audit", "--target", target, "--samples"]
+        seconds, megabytes = footprint(*words, samples)
+        longer, larger = footprint(*words, 10 * samples)
         yield f"| {name} | {seconds:.3g} | | | {longer / seconds:.1f} | {megabytes:.0f} | {larger:.0f} |"
 
 

@@ -34,7 +34,8 @@ def numba_blocks(step: Callable, x0: np.ndarray, steps: int, noises: int, block:
     def part(x: Array, rng: Array) -> None:
         for lo in range(0, len(x), block):
             s = x[lo : lo + block].T.copy()
-            z, scratch = np.zeros((noises, s.shape[1])), np.zeros((3, max(s.shape[0], 3), s.shape[1]))
+            z = np.zeros((noises, s.shape[1]))
+            scratch = np.zeros((3, max(s.shape[0], 3), s.shape[1]))
             for _ in range(steps):
                 for j in range(noises):
                     for i in range(s.shape[1]):
@@ -77,11 +78,14 @@ def rk4(slope: Callable, h: float) -> Callable:
 @inlined
 def van_der_pol_step(x: Array, v: Array, mu: Array, h: float) -> tuple[Array, Array]:
     a = mu * (1 - x * x) * v - x
-    x2, v2 = x + h / 2 * v, v + h / 2 * a
+    x2 = x + h / 2 * v
+    v2 = v + h / 2 * a
     b = mu * (1 - x2 * x2) * v2 - x2
-    x3, v3 = x + h / 2 * v2, v + h / 2 * b
+    x3 = x + h / 2 * v2
+    v3 = v + h / 2 * b
     c = mu * (1 - x3 * x3) * v3 - x3
-    x4, v4 = x + h * v3, v + h * c
+    x4 = x + h * v3
+    v4 = v + h * c
     return x + h / 6 * (v + 2 * (v2 + v3) + v4), v + h / 6 * (a + 2 * (b + c) + mu * (1 - x4 * x4) * v4 - x4)
 
 
@@ -90,7 +94,8 @@ def van_der_pol_path(steps: int, end: float) -> Peers:
 
     @compiled
     def path() -> float:
-        x, v = 2.0, 0.0
+        x = 2.0
+        v = 0.0
         for _ in range(steps):
             x, v = van_der_pol_step(x, v, 1.5, h)
         return x
@@ -102,9 +107,14 @@ def van_der_pol_path(steps: int, end: float) -> Peers:
 def van_der_pol_trace(steps: int, end: float) -> Peers:
     @compiled
     def path(out: Array) -> float:
-        x, v = out[0, 0], out[0, 1] = 2.0, 0.0
+        x = 2.0
+        v = 0.0
+        out[0, 0] = x
+        out[0, 1] = v
         for k in range(1, steps + 1):
-            x, v = out[k, 0], out[k, 1] = van_der_pol_step(x, v, 1.5, end / steps)
+            x, v = van_der_pol_step(x, v, 1.5, end / steps)
+            out[k, 0] = x
+            out[k, 1] = v
         return x
 
     return {"Numba": lambda: path(np.empty((steps + 1, 2)))}
@@ -124,7 +134,9 @@ def van_der_pol_rows(rows: Callable[[], np.ndarray], steps: int, end: float) -> 
     def part(rows: Array, out: Array) -> None:
         for lo in range(0, len(rows), 256):
             s = rows[lo : lo + 256].T.copy()
-            x, v, mu = s[0], s[1], s[2]
+            x = s[0]
+            v = s[1]
+            mu = s[2]
             for _ in range(steps):
                 for i in range(len(x)):
                     x[i], v[i] = van_der_pol_step(x[i], v[i], mu[i], h)
@@ -149,14 +161,17 @@ def read_rows(path: Path) -> np.ndarray:
 
 def double_well(paths: int, steps: int, end: float) -> Peers:
     """The first state is the mean of x² over time."""
-    h, root = end / steps, math.sqrt(end / steps)
+    h = end / steps
+    root = math.sqrt(end / steps)
 
     @compiled
     def part(out: Array, rng: Array) -> None:
         for path in range(len(out)):
-            x, total = 1.0, 0.0
+            x = 1.0
+            total = 0.0
             for _ in range(steps):
-                x, total = x + (x - x * x * x) * h + root * rng.standard_normal(), total + x * x
+                total = total + x * x
+                x = x + (x - x * x * x) * h + root * rng.standard_normal()
             out[path] = total / steps
 
     def run() -> Array:
@@ -182,19 +197,22 @@ def one_step(paths: int) -> Peers:
         total = squares = 0.0
         for _ in range(count):
             x = 100.0 + 5.0 + 20.0 * rng.standard_normal()
-            total, squares = total + x, squares + x * x
+            total = total + x
+            squares = squares + x * x
         return total, squares
 
     return {"Numba": lambda: np.sum(in_parts(lambda own, rng: part(own.stop - own.start, rng), paths), 0)[0] / paths}
 
 
-def lorenz96(x0: np.ndarray, steps: int, end: float) -> Peers:
-    (paths, n), h = x0.shape, end / steps
+def lorenz96_across_paths(x0: np.ndarray, steps: int, h: float) -> Callable[[], Array]:
+    n = x0.shape[1]
 
     @inlined
     def stage(x: Array, y: Array, out: Array, total: Array, ahead: float, weight: float, keep: float) -> None:
         for j in range(n):
-            after, before, earlier = y[(j + 1) % n], y[(j + n - 1) % n], y[(j + n - 2) % n]
+            after = y[(j + 1) % n]
+            before = y[(j + n - 1) % n]
+            earlier = y[(j + n - 2) % n]
             for i in range(x.shape[1]):
                 slope = (after[i] - earlier[i]) * before[i] - y[j, i] + 8.0
                 total[j, i] = keep * total[j, i] + weight * slope
@@ -202,7 +220,9 @@ def lorenz96(x0: np.ndarray, steps: int, end: float) -> Peers:
 
     @compiled
     def step(x: Array, _: Array, scratch: Array) -> None:
-        a, b, total = scratch[0], scratch[1], scratch[2]
+        a = scratch[0]
+        b = scratch[1]
+        total = scratch[2]
         stage(x, x, a, total, h / 2, 1.0, 0.0)
         stage(x, a, b, total, h / 2, 2.0, 1.0)
         stage(x, b, a, total, h, 2.0, 1.0)
@@ -211,16 +231,25 @@ def lorenz96(x0: np.ndarray, steps: int, end: float) -> Peers:
             for i in range(x.shape[1]):
                 x[j, i] += h / 6 * total[j, i]
 
+    return numba_blocks(step, x0, steps, 0, 32)
+
+
+def lorenz96_along_states(x0: np.ndarray, steps: int, h: float) -> Callable[[], Array]:
+    paths, n = x0.shape
+
     @inlined
     def ring(y: Array, out: Array) -> None:
         """`y` has two copies before the ring and one after it."""
-        y[0], y[1], y[n + 2] = y[n], y[n + 1], y[2]
+        y[0] = y[n]
+        y[1] = y[n + 1]
+        y[n + 2] = y[2]
         for j in range(n):
             out[j] = (y[j + 3] - y[j]) * y[j + 1] - y[j + 2] + 8.0
 
     @compiled
     def along_states(rows: Array) -> None:
-        y, k = np.zeros(n + 3), np.zeros((4, n))
+        y = np.zeros(n + 3)
+        k = np.zeros((4, n))
         for x in rows:
             for _ in range(steps):
                 for stage, ahead in enumerate((0.0, h / 2, h / 2, h)):
@@ -236,21 +265,31 @@ def lorenz96(x0: np.ndarray, steps: int, end: float) -> Peers:
         in_parts(lambda own, _: along_states(x[own]), paths)
         return x[:, 0]
 
+    return run
+
+
+def lorenz96(x0: np.ndarray, steps: int, end: float) -> Peers:
+    h = end / steps
     step_all = rk4(lambda x: (jnp.roll(x, -1, 0) - jnp.roll(x, 2, 0)) * jnp.roll(x, 1, 0) - x + 8.0, h)
-    across = {"Numba": numba_blocks(step, x0, steps, 0, 32)} if paths > 1 else {}
-    return across | {"Numba along states": run, "JAX": jax_loop(step_all, x0, steps, 0)}
+    across = {"Numba": lorenz96_across_paths(x0, steps, h)} if len(x0) > 1 else {}
+    return across | {"Numba along states": lorenz96_along_states(x0, steps, h), "JAX": jax_loop(step_all, x0, steps, 0)}
 
 
 def kuramoto(x0: np.ndarray, speeds: np.ndarray, steps: int, end: float) -> Peers:
-    n, h, root = len(speeds), end / steps, math.sqrt(end / steps)
+    n = len(speeds)
+    h = end / steps
+    root = math.sqrt(end / steps)
 
     @compiled
     def step(x: Array, z: Array, scratch: Array) -> None:
-        sin, cos, means = scratch[0], scratch[1], scratch[2]
+        sin = scratch[0]
+        cos = scratch[1]
+        means = scratch[2]
         means[:2] = 0
         for j in range(n):
             for i in range(x.shape[1]):
-                sin[j, i], cos[j, i] = math.sin(x[j, i]), math.cos(x[j, i])
+                sin[j, i] = math.sin(x[j, i])
+                cos[j, i] = math.cos(x[j, i])
                 means[0, i] += sin[j, i] / n
                 means[1, i] += cos[j, i] / n
         for j in range(n):
@@ -259,15 +298,18 @@ def kuramoto(x0: np.ndarray, speeds: np.ndarray, steps: int, end: float) -> Peer
                 x[j, i] += (speeds[j] + 2.0 * pull) * h + 0.5 * root * z[j, i]
 
     def step_all(x: Array, z: Array) -> Array:
-        sin, cos = jnp.sin(x), jnp.cos(x)
+        sin = jnp.sin(x)
+        cos = jnp.cos(x)
         return x + (speeds[:, None] + 2.0 * (sin.mean(0) * cos - cos.mean(0) * sin)) * h + 0.5 * root * z
 
     return {"Numba": numba_blocks(step, x0, steps, n, 16), "JAX": jax_loop(step_all, x0, steps, n)}
 
 
 def basket(paths: int, loadings: np.ndarray, steps: int, end: float) -> Peers:
-    n, h = len(loadings), end / steps
-    x0, scaled = np.full((paths, n), 100.0), loadings * math.sqrt(h)
+    n = len(loadings)
+    h = end / steps
+    x0 = np.full((paths, n), 100.0)
+    scaled = loadings * math.sqrt(h)
 
     @compiled
     def step(x: Array, z: Array, _: Array) -> None:
@@ -284,7 +326,9 @@ def basket(paths: int, loadings: np.ndarray, steps: int, end: float) -> Peers:
 
 def langevin(paths: int, means: np.ndarray, sds: np.ndarray, steps: int, end: float) -> Peers:
     """Toward round Gaussians of equal weight. The squared distances come from a matrix product."""
-    (modes, n), h, precisions = means.shape, end / steps, sds**-2.0
+    modes, n = means.shape
+    h = end / steps
+    precisions = sds**-2.0
     spread = np.sqrt(means.var(0) + np.mean(sds**2))
     x0 = means.mean(0) + spread * np.random.default_rng(5).standard_normal((paths, n))
     pulls = means * precisions[:, None]
@@ -293,7 +337,9 @@ def langevin(paths: int, means: np.ndarray, sds: np.ndarray, steps: int, end: fl
 
     @compiled
     def step(x: Array, z: Array, _: Array) -> None:
-        weights, squares, top = pulls @ x, (x * x).sum(0), np.full(x.shape[1], -1e300)
+        weights = pulls @ x
+        squares = (x * x).sum(0)
+        top = np.full(x.shape[1], -1e300)
         for k in range(modes):
             for i in range(x.shape[1]):
                 weights[k, i] += offsets[k] - 0.5 * precisions[k] * squares[i]
@@ -315,13 +361,15 @@ def langevin(paths: int, means: np.ndarray, sds: np.ndarray, steps: int, end: fl
 
 def every_step(paths: int, steps: int, end: float, use: Callable[[np.ndarray], object]) -> Peers:
     """An Ornstein–Uhlenbeck process, as an array of shape (times, paths) that is then put to some use."""
-    h, root = end / steps, math.sqrt(end / steps)
+    h = end / steps
+    root = math.sqrt(end / steps)
 
     @compiled
     def part(out: Array, lo: int, hi: int, rng: Array) -> None:
         out[0, lo:hi] = 2.0
         for k in range(steps):
-            before, after = out[k, lo:hi], out[k + 1, lo:hi]
+            before = out[k, lo:hi]
+            after = out[k + 1, lo:hi]
             for i in range(hi - lo):
                 after[i] = before[i] * (1 - 0.7 * h) + 1.5 * root * rng.standard_normal()
 

@@ -30,14 +30,16 @@ def file(name: str, text: str = "") -> Path:
 
 
 def one_ode_path(size: int) -> Problem:
-    steps, end = size * 10**7, size * 1e4
+    steps = size * 10**7
+    end = size * 1e4
     return Problem(
         file("vdp.sde", VAN_DER_POL), dict(to=end, steps=steps), lambda: peers.van_der_pol_path(steps, end), 1e-6
     )
 
 
 def one_saved_path(size: int) -> Problem:
-    steps, end = size * 10**7, size * 1e4
+    steps = size * 10**7
+    end = size * 1e4
     flags = dict(to=end, steps=steps, save="all", out="memory")
     return Problem(file("vdp.sde", VAN_DER_POL), flags, lambda: peers.van_der_pol_trace(steps, end), 1e-6)
 
@@ -54,7 +56,8 @@ def double_well(paths: int, steps: int) -> Problem:
 
 
 def one_step(size: int) -> Problem:
-    model, paths = file("gbm.sde", "dS = 0.05*S*dt + 0.2*S*dW; start S = 100"), size * 10**9
+    model = file("gbm.sde", "dS = 0.05*S*dt + 0.2*S*dW; start S = 100")
+    paths = size * 10**9
     return Problem(model, dict(to=1, steps=1, paths=paths), lambda: peers.one_step(paths), 0.005)
 
 
@@ -67,19 +70,24 @@ def lorenz96(n: int, paths: int, steps: int, end: float) -> Problem:
 
 
 def kuramoto(size: int) -> Problem:
-    n, paths, rng = 100, size * 4000, np.random.default_rng(1)
-    speeds, angles = rng.standard_normal(n), rng.uniform(-2, 2, n)
+    n = 100
+    paths = size * 4000
+    rng = np.random.default_rng(1)
+    speeds = rng.standard_normal(n)
+    angles = rng.uniform(-2, 2, n)
     lines = [
         f"{mean} = ({' + '.join(f'{wave}(x{j})' for j in range(n))})/{n}" for mean, wave in (("s", "sin"), ("c", "cos"))
     ]
     for j in range(n):
         lines += [f"dx{j} = ({speeds[j]} + 2*(s*cos(x{j}) - c*sin(x{j})))*dt + 0.5*dW{j}; start x{j} = {angles[j]}"]
-    model, x0 = file("kuramoto.sde", "\n".join(lines)), np.tile(angles, (paths, 1))
+    model = file("kuramoto.sde", "\n".join(lines))
+    x0 = np.tile(angles, (paths, 1))
     return Problem(model, dict(to=2, steps=200, paths=paths), lambda: peers.kuramoto(x0, speeds, 200, 2), 0.07)
 
 
 def basket(size: int) -> Problem:
-    n, paths = 50, size * 50_000
+    n = 50
+    paths = size * 50_000
     correlations = 0.3 + 0.7 * 0.8 ** abs(np.subtract.outer(range(n), range(n)))
     loadings = np.linspace(0.15, 0.35, n)[:, None] * np.linalg.cholesky(correlations)
     shocks = [" + ".join(f"{loadings[j, k]}*dW{k}" for k in range(j + 1)) for j in range(n)]
@@ -91,7 +99,8 @@ def basket(size: int) -> Problem:
 
 def mixture(dimension: int, paths: int) -> Problem:
     rng = np.random.default_rng(2)
-    means, sds = 3 * rng.standard_normal((1000, dimension)) + 1, rng.uniform(0.5, 1, 1000)
+    means = 3 * rng.standard_normal((1000, dimension)) + 1
+    sds = rng.uniform(0.5, 1, 1000)
     model = file("mixture.json", json.dumps({"means": means.tolist(), "sd": sds.tolist()}))
     flags = dict(to=1, steps=25, paths=paths)
     return Problem(model, flags, lambda: peers.langevin(paths, means, sds, 25, 1), 0.3)

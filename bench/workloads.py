@@ -4,7 +4,19 @@ from typing import NamedTuple
 
 import peers
 
-MLP, ONNX = "target/bench-mlp.safetensors", "target/bench-mlp.onnx"
+MLP = "target/bench-mlp.safetensors"
+ONNX = "target/bench-mlp.onnx"
+
+
+class Spread(NamedTuple):
+    """A parameter that runs evenly over the paths."""
+
+    name: str
+    low: int
+    high: int
+
+    def text(self, paths: int) -> str:
+        return f"{self.name}={self.low}:{self.high}:{paths}"
 
 
 class Workload(NamedTuple):
@@ -12,7 +24,7 @@ class Workload(NamedTuple):
     method: str
     target: float
     tolerance: float  # on the mean, between contenders with different random numbers
-    spread: tuple[str, ...] = ()  # a parameter that runs evenly over the paths, and its two ends
+    spread: Spread | None = None
     command: str = ""  # what users type for it, if that is not `run`
 
 
@@ -28,13 +40,14 @@ WORKLOADS = {
     ),
     "teacher": Workload("bench/workloads/teacher.sde", "heun", 4, 0.02, command="sample"),
     "mlp": Workload("", "heun", 1, 0.02, command=f"sample --model {MLP}"),
-    "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, ("rho", "0", "21")),
+    "lorenz": Workload("examples/lorenz.sde", "rk4", 1, 1e-4, Spread("rho", 0, 21)),
 }
 
 
 def command_words(name: str, dtype: str, paths: int) -> list[object]:
-    work, (_, steps, end) = WORKLOADS[name], peers.SIZES[name]
-    size = ["--spread", "{}={}:{}:{}".format(*work.spread, paths)] if work.spread else ["--paths", str(paths)]
+    work = WORKLOADS[name]
+    _, steps, end = peers.SIZES[name]
+    size = ["--spread", work.spread.text(paths)] if work.spread else ["--paths", str(paths)]
     span = [] if work.command.startswith("sample") else ["--to", end]
     flags = [*span, "--steps", steps, "--method", work.method, "--dtype", dtype, *size]
     return [*(work.command.split() or ["run", work.model]), *flags]

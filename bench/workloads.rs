@@ -14,16 +14,36 @@ const ENOUGH: Duration = Duration::from_secs(2);
 
 type Settings<'a> = HashMap<&'a str, &'a str>;
 
-/// Reads `NAME=LO:HI:N`.
-fn range(text: &str) -> Result<(&str, impl Iterator<Item = f64>)> {
-    let [name, low, high, count] = text.split(['=', ':']).collect::<Vec<_>>()[..] else { return Err(usage()) };
-    let (low, high, count) = (parse_number(low)?, parse_number(high)?, parse_count(count)?);
-    Ok((name, (0..count).map(move |k| low + (high - low) * k as f64 / (count - 1) as f64)))
+/// Evenly spaced values of a parameter.
+struct Range<'a> {
+    name: &'a str,
+    low: f64,
+    high: f64,
+    count: u64,
 }
 
-fn configure<'a, T: Real>(run: Simulation<'a, T>, settings: &Settings) -> Result<Simulation<'a, T>> {
-    settings.iter().try_fold(run, |run, (&key, value)| {
-        Ok(match key {
+impl<'a> Range<'a> {
+    /// Reads `NAME=LO:HI:N`.
+    fn parse(text: &'a str) -> Result<Self> {
+        let [name, low, high, count] = text.split(['=', ':']).collect::<Vec<_>>()[..] else { return Err(usage()) };
+        Ok(Self { name, low: parse_number(low)?, high: parse_number(high)?, count: parse_count(count)? })
+    }
+
+    fn values(&self) -> impl Iterator<Item = f64> + use<> {
+        let Self { low, high, count, .. } = *self;
+        (0..count).map(move |k| low + (high - low) * k as f64 / (count - 1) as f64)
+    }
+}
+
+struct Timing {
+    seconds: f64,
+    /// Of the first state, at the end, over all swept values.
+    mean: f64,
+}
+
+fn configure<'a, T: Real>(mut run: Simulation<'a, T>, settings: &Settings) -> Result<Simulation<'a, T>> {
+    for (&key, value) in settings {
+        run = match key {
             "to" => run.to(parse_number(value)?),
             "steps" => run.steps(parse_count(value)?),
             "tol" => run.tolerance(parse_number(value)?),
@@ -31,20 +51,30 @@ fn configure<'a, T: Real>(run: Simulation<'a, T>, settings: &Settings) -> Result
             "method" => run.method(value.parse()?),
             "save" => run.save(value.parse()?),
             "summaries" => run.summarise_at_most(parse_count(value)? as usize),
-            "spread" => range(value).map(|(name, values)| run.spread(name, values))?,
-            "sweep" => range(value).map(|(name, values)| run.sweep(name, values))?,
+            "spread" => Range::parse(value).map(|range| run.spread(range.name, range.values()))?,
+            "sweep" => Range::parse(value).map(|range| run.sweep(range.name, range.values()))?,
             _ => run,
-        })
-    })
+        };
+    }
+    Ok(run)
 }
 
-fn time<T: Real>(file: &str, settings: &Settings) -> Result<(f64, f64)> {
+fn time<T: Real>(file: &str, settings: &Settings) -> Result<Timing> {
     let began = Instant::now();
-    let langevin = file.ends_with(".json").then(|| Langevin::new(Mixture::read(file)?, 1.0)).transpose()?;
-    let model = langevin.as_ref().map_or_else(|| Model::read(file), |langevin| Ok(langevin.model().clone()))?;
+    let langevin = if file.ends_with(".json") { Some(Langevin::new(Mixture::read(file)?, 1.0)?) } else { None };
+    let model = match &langevin {
+        Some(langevin) => langevin.model().clone(),
+        None => Model::read(file)?,
+    };
     let start = settings.get("start").map(|path| StartFile::read(path, &model)).transpose()?;
-    let run = configure(langevin.as_ref().map_or_else(|| model.simulate_as::<T>(), Langevin::simulate), settings)?;
-    let run = start.iter().fold(run, |run, start| start.apply(run));
+    let run = match &langevin {
+        Some(langevin) => langevin.simulate(),
+        None => model.simulate_as::<T>(),
+    };
+    let mut run = configure(run, settings)?;
+    if let Some(start) = &start {
+        run = start.apply(run);
+    }
     let report = match settings.get("out") {
         Some(&"memory") => run.solve()?.report,
         Some(path) => run.write(path)?,
@@ -52,7 +82,7 @@ fn time<T: Real>(file: &str, settings: &Settings) -> Result<(f64, f64)> {
     };
     let seconds = began.elapsed().as_secs_f64();
     let means = report.groups.iter().map(|group| group.at(report.times.len() - 1)[0].mean);
-    Ok((seconds, means.sum::<f64>() / report.groups.len() as f64))
+    Ok(Timing { seconds, mean: means.sum::<f64>() / report.groups.len() as f64 })
 }
 
 fn usage() -> Error {
@@ -63,9 +93,10 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let (file, settings) = arguments.split_first().ok_or_else(usage)?;
     let settings: Settings = settings.iter().filter_map(|setting| setting.split_once('=')).collect();
-    let (began, time) = (Instant::now(), if settings.get("dtype") == Some(&"f32") { time::<f32> } else { time::<f64> });
+    let time = if settings.get("dtype") == Some(&"f32") { time::<f32> } else { time::<f64> };
+    let began = Instant::now();
     for _ in (0..MOST_RUNS).take_while(|_| began.elapsed() < ENOUGH) {
-        let (seconds, mean) = time(file, &settings)?;
+        let Timing { seconds, mean } = time(file, &settings)?;
         println!("{seconds} {mean}");
     }
     Ok(())

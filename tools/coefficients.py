@@ -12,6 +12,11 @@ mp.mp.dps = 60
 Function = Callable[[mp.mpf], mp.mpf]
 
 
+class Terms(NamedTuple):
+    f64: int
+    f32: int
+
+
 class Fit(NamedTuple):
     name: str
     formula: str
@@ -19,7 +24,7 @@ class Fit(NamedTuple):
     weight: Function  # turns an error in P into the error that matters
     low: mp.mpf
     high: mp.mpf
-    terms: tuple[int, int]  # for f64 and f32
+    terms: Terms
 
 
 def minimax(fit: Fit, terms: int) -> tuple[list[mp.mpf], mp.mpf]:
@@ -47,23 +52,114 @@ def exp_tail(r: mp.mpf) -> mp.mpf:
     return (mp.expm1(r) - r) / r**2
 
 
-ZERO, HALF_LN2 = mp.mpf(0), mp.log(2) / 2 * 1.0001
-S2, QUARTER, HALF = (3 - 2 * mp.sqrt(2)) ** 2, (mp.pi / 4 * 1.02) ** 2, (mp.pi / 2 * 1.01) ** 2
+ZERO = mp.mpf(0)
+HALF_LN2 = mp.log(2) / 2 * 1.0001
+S2 = (3 - 2 * mp.sqrt(2)) ** 2
+QUARTER = (mp.pi / 4 * 1.02) ** 2
+HALF = (mp.pi / 2 * 1.01) ** 2
 ROOT = mp.sqrt(2 * mp.log(2))
 SIN = of_square(lambda r: (mp.sin(r) - r) / r**3)
 FITS = [
-    Fit("EXP", "exp(r) = 1 + r + r² P(r), |r| ≤ ½ ln 2", exp_tail, lambda r: r * r / mp.exp(r), -HALF_LN2, HALF_LN2, (10, 4)),
-    Fit("EXPM1", "exp(r) - 1 = r + r² P(r), |r| ≤ ½ ln 2", exp_tail, abs, -HALF_LN2, HALF_LN2, (11, 5)),
-    Fit("LOG", "2 atanh(s) = 2s + s³ P(s²), |s| ≤ 3 - 2√2", of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3), lambda z: z / 2, ZERO, S2, (7, 3)),
-    Fit("LOG_FINE", "2 atanh(s) = 2s + ⅔ s³ + s⁵ P(s²), |s| ≤ 3 - 2√2", of_square(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), lambda z: z * z / 2, ZERO, S2, (8, 3)),
-    Fit("SIN", "sin(r) = r + r³ P(r²), |r| ≤ π/2", SIN, of_square(lambda r: r**3 / mp.sin(r)), ZERO, HALF, (8, 4)),
-    Fit("TAN", "tan(r) = r + r³ P(r²), |r| ≤ π/4", of_square(lambda r: (mp.tan(r) - r) / r**3), of_square(lambda r: r**3 / mp.tan(r)), ZERO, QUARTER, (15, 7)),
-    Fit("ATAN", "atan(q) = q + q³ P(q²), |q| ≤ 1", of_square(lambda q: (mp.atan(q) - q) / q**3), of_square(lambda q: q**3 / mp.atan(q)), ZERO, mp.mpf(1), (20, 8)),
-    Fit("NOISE_LOG", "-log2(1 + f) = f P(f), -½ ≤ f ≤ 0", lambda f: -mp.log(1 + f, 2) / f, lambda f: f / mp.log(1 + f, 2), mp.mpf(-0.5), ZERO, (10, 8)),
-    Fit("NOISE_ROOT", "1/√e = P(e), ¾ ≤ e ≤ 27/32", lambda e: 1 / mp.sqrt(e), mp.sqrt, mp.mpf(0.75), mp.mpf(27 / 32), (5, 4)),
-    Fit("NOISE_SIN", "√(2 ln 2) sin(πa) = a P(a²), |a| ≤ ½", of_square(lambda a: ROOT * mp.sinpi(a) / a), mp.sqrt, ZERO, mp.mpf(0.25), (5, 4)),
-    Fit("NOISE_COS", "√(2 ln 2) cos(πa) = P(a²), |a| ≤ ½", of_square(lambda a: ROOT * mp.cospi(a)), lambda _: mp.mpf(1), ZERO, mp.mpf(0.25), (6, 5)),
-]  # fmt: skip
+    Fit(
+        name="EXP",
+        formula="exp(r) = 1 + r + r² P(r), |r| ≤ ½ ln 2",
+        function=exp_tail,
+        weight=lambda r: r * r / mp.exp(r),
+        low=-HALF_LN2,
+        high=HALF_LN2,
+        terms=Terms(10, 4),
+    ),
+    Fit(
+        name="EXPM1",
+        formula="exp(r) - 1 = r + r² P(r), |r| ≤ ½ ln 2",
+        function=exp_tail,
+        weight=abs,
+        low=-HALF_LN2,
+        high=HALF_LN2,
+        terms=Terms(11, 5),
+    ),
+    Fit(
+        name="LOG",
+        formula="2 atanh(s) = 2s + s³ P(s²), |s| ≤ 3 - 2√2",
+        function=of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3),
+        weight=lambda z: z / 2,
+        low=ZERO,
+        high=S2,
+        terms=Terms(7, 3),
+    ),
+    Fit(
+        name="LOG_FINE",
+        formula="2 atanh(s) = 2s + ⅔ s³ + s⁵ P(s²), |s| ≤ 3 - 2√2",
+        function=of_square(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5),
+        weight=lambda z: z * z / 2,
+        low=ZERO,
+        high=S2,
+        terms=Terms(8, 3),
+    ),
+    Fit(
+        name="SIN",
+        formula="sin(r) = r + r³ P(r²), |r| ≤ π/2",
+        function=SIN,
+        weight=of_square(lambda r: r**3 / mp.sin(r)),
+        low=ZERO,
+        high=HALF,
+        terms=Terms(8, 4),
+    ),
+    Fit(
+        name="TAN",
+        formula="tan(r) = r + r³ P(r²), |r| ≤ π/4",
+        function=of_square(lambda r: (mp.tan(r) - r) / r**3),
+        weight=of_square(lambda r: r**3 / mp.tan(r)),
+        low=ZERO,
+        high=QUARTER,
+        terms=Terms(15, 7),
+    ),
+    Fit(
+        name="ATAN",
+        formula="atan(q) = q + q³ P(q²), |q| ≤ 1",
+        function=of_square(lambda q: (mp.atan(q) - q) / q**3),
+        weight=of_square(lambda q: q**3 / mp.atan(q)),
+        low=ZERO,
+        high=mp.mpf(1),
+        terms=Terms(20, 8),
+    ),
+    Fit(
+        name="NOISE_LOG",
+        formula="-log2(1 + f) = f P(f), -½ ≤ f ≤ 0",
+        function=lambda f: -mp.log(1 + f, 2) / f,
+        weight=lambda f: f / mp.log(1 + f, 2),
+        low=mp.mpf(-0.5),
+        high=ZERO,
+        terms=Terms(10, 8),
+    ),
+    Fit(
+        name="NOISE_ROOT",
+        formula="1/√e = P(e), ¾ ≤ e ≤ 27/32",
+        function=lambda e: 1 / mp.sqrt(e),
+        weight=mp.sqrt,
+        low=mp.mpf(0.75),
+        high=mp.mpf(27 / 32),
+        terms=Terms(5, 4),
+    ),
+    Fit(
+        name="NOISE_SIN",
+        formula="√(2 ln 2) sin(πa) = a P(a²), |a| ≤ ½",
+        function=of_square(lambda a: ROOT * mp.sinpi(a) / a),
+        weight=mp.sqrt,
+        low=ZERO,
+        high=mp.mpf(0.25),
+        terms=Terms(5, 4),
+    ),
+    Fit(
+        name="NOISE_COS",
+        formula="√(2 ln 2) cos(πa) = P(a²), |a| ≤ ½",
+        function=of_square(lambda a: ROOT * mp.cospi(a)),
+        weight=lambda _: mp.mpf(1),
+        low=ZERO,
+        high=mp.mpf(0.25),
+        terms=Terms(6, 5),
+    ),
+]
 
 
 def main() -> None:
