@@ -1,23 +1,34 @@
 //! Adaptive steps against SciPy's DOP853 at a tolerance of 1e-13, and against closed forms.
 
-use itoflow::ndarray::{ArrayView2, ArrayViewMut2, array, s};
+use itoflow::ndarray::{ArrayView2, ArrayViewMut2, Axis, array};
 use itoflow::{Field, FieldResult, Method, Model, Outcome, Save};
 
 const METHODS: [Method; 2] = [Method::Tsit5, Method::Dop853];
 
+/// Seven stars in a plane, of masses 1 to 7.
 fn pleiades() -> String {
-    let starts = [[3, 3, -1, -3, 2, -2, 2], [3, -3, 2, 0, 0, -4, 4]].map(|row| row.map(f64::from));
+    let starts = [[3, 3, -1, -3, 2, -2, 2], [3, -3, 2, 0, 0, -4, 4]];
     let speeds = [[0.0, 0.0, 0.0, 0.0, 0.0, 1.75, -1.5], [0.0, 0.0, 0.0, -1.25, 1.0, 0.0, 0.0]];
-    let equations = (0..14).map(|k| {
-        let (i, axis, c) = (k / 2, k % 2, ["x", "y"][k % 2]);
-        let pull = |j| format!("{}*({c}{j} - {c}{i})/((x{j} - x{i})^2 + (y{j} - y{i})^2)^1.5", j + 1);
-        let pulls = (0..7).filter(|&j| j != i).map(pull).collect::<Vec<_>>().join(" + ");
-        format!(
-            "{c}{i}' = v{c}{i}; v{c}{i}' = {pulls}; start {c}{i} = {}; start v{c}{i} = {}\n",
-            starts[axis][i], speeds[axis][i]
-        )
-    });
-    equations.collect()
+    let mut text = String::new();
+    for i in 0..7 {
+        for (axis, c) in ["x", "y"].into_iter().enumerate() {
+            let pull = |j| format!("{}*({c}{j} - {c}{i})/((x{j} - x{i})^2 + (y{j} - y{i})^2)^1.5", j + 1);
+            let pulls: Vec<String> = (0..7).filter(|&j| j != i).map(pull).collect();
+            text += &format!("{c}{i}' = v{c}{i}; v{c}{i}' = {}\n", pulls.join(" + "));
+            text += &format!("start {c}{i} = {}; start v{c}{i} = {}\n", starts[axis][i], speeds[axis][i]);
+        }
+    }
+    text
+}
+
+/// A problem that SciPy has solved.
+struct Reference<'a> {
+    text: &'a str,
+    to: f64,
+    /// The first two states at the end.
+    right: [f64; 2],
+    /// How much the problem magnifies a step's error.
+    condition: f64,
 }
 
 #[test]
@@ -25,40 +36,27 @@ fn results_agree_with_scipy() {
     let arenstorf = "m = 0.012277471; a = ((x + m)^2 + y^2)^1.5; b = ((x - 1 + m)^2 + y^2)^1.5; x' = u; y' = v
         u' = x + 2*v - (1 - m)*(x + m)/a - m*(x - 1 + m)/b; v' = y - 2*u - (1 - m)*y/a - m*y/b
         start x = 0.994; start y = 0; start u = 0; start v = -2.00158510637908252240537862224";
-    // The last number is how much the problem magnifies a step's error. SciPy's own error on the Pleiades is from 150
-    // to 2,400 times its tolerance.
+    let lotka_volterra = "x' = 1.5*x - x*y; y' = x*y - 3*y; start x = 1; start y = 1";
+    let van_der_pol = "x' = y; y' = 5*(1 - x^2)*y - x; start x = 2; start y = 0";
+    let pleiades = pleiades();
     let problems = [
-        (arenstorf.into(), 10.0, [-0.8398071663390, 0.4468314171004], 100.0),
-        (
-            "x' = 1.5*x - x*y; y' = x*y - 3*y; start x = 1; start y = 1".into(),
-            10.0,
-            [1.0263447675751, 0.9096910781362],
-            10.0,
-        ),
-        (
-            "x' = y; y' = 5*(1 - x^2)*y - x; start x = 2; start y = 0".into(),
-            20.0,
-            [-1.6012968795428, 0.1983266763387],
-            10.0,
-        ),
-        (pleiades(), 3.0, [0.3706139143879, 3.4170038062961], 150.0),
+        Reference { text: arenstorf, to: 10.0, right: [-0.8398071663390, 0.4468314171004], condition: 100.0 },
+        Reference { text: lotka_volterra, to: 10.0, right: [1.0263447675751, 0.9096910781362], condition: 10.0 },
+        Reference { text: van_der_pol, to: 20.0, right: [-1.6012968795428, 0.1983266763387], condition: 10.0 },
+        // SciPy's own error here is from 150 to 2,400 times its tolerance.
+        Reference { text: &pleiades, to: 3.0, right: [0.3706139143879, 3.4170038062961], condition: 150.0 },
     ];
-    for (text, to, right, condition) in problems {
-        let model = Model::parse(&text).unwrap();
-        for (method, tolerance) in
-            METHODS.into_iter().flat_map(|method| [1e-5, 1e-8, 1e-11].map(|tolerance| (method, tolerance)))
-        {
-            let solution = model.simulate().to(to).method(method).tolerance(tolerance).solve().unwrap();
-            let error = solution
-                .last()
-                .iter()
-                .zip(right)
-                .map(|(got, right): (&f64, f64)| (got - right).abs())
-                .fold(0.0, f64::max);
-            assert!(
-                error < condition * tolerance && solution.report.failed == 0,
-                "{method} at {tolerance}: {error} by t = {to}"
-            );
+    for Reference { text, to, right, condition } in problems {
+        let model = Model::parse(text).unwrap();
+        for method in METHODS {
+            for tolerance in [1e-5, 1e-8, 1e-11] {
+                let solution = model.simulate().to(to).method(method).tolerance(tolerance).solve().unwrap();
+                assert_eq!(solution.report.failed, 0, "{method} at {tolerance}, by t = {to}");
+                for (got, right) in solution.last().iter().zip(right) {
+                    let error = (got - right).abs();
+                    assert!(error < condition * tolerance, "{method} at {tolerance}: {error} by t = {to}");
+                }
+            }
         }
     }
 }
@@ -78,15 +76,13 @@ fn awkward_problems_are_right_by_default() {
         ("x' = v; v' = 1 - x - v; start x = 1.000001; start v = 0", 200.0, 1.0),
         ("x' = -1 + 2*(t > 2); start x = 1; reflect x >= 0", 3.0, 1.0),
     ];
-    for ((text, to, right), method) in problems.into_iter().flat_map(|problem| METHODS.map(|method| (problem, method)))
-    {
-        let report = Model::parse(text).unwrap().simulate().to(to).method(method).run().unwrap();
-        let got = report.last("x").unwrap().mean;
-        assert!(
-            (got / right - 1.0).abs() < 1e-5 && report.steps < 3000.0,
-            "{method}, {text}: {got} after {}",
-            report.steps
-        );
+    for (text, to, right) in problems {
+        for method in METHODS {
+            let report = Model::parse(text).unwrap().simulate().to(to).method(method).run().unwrap();
+            let got = report.last("x").unwrap().mean;
+            assert!((got / right - 1.0).abs() < 1e-5, "{method}, {text}: {got}");
+            assert!(report.steps < 3000.0, "{method}, {text}: {} steps", report.steps);
+        }
     }
 }
 
@@ -94,10 +90,13 @@ fn awkward_problems_are_right_by_default() {
 fn units_change_nothing() {
     let model =
         Model::parse("a = 1; b = 1; c = 1; x' = c*a*(y/b); y' = -c*b*sin(x/a); start x = 0; start y = b").unwrap();
-    let (a, b, c) = (2f64.powi(-60), 2f64.powi(70), 2f64.powi(20));
+    let a = 2f64.powi(-60);
+    let b = 2f64.powi(70);
+    let c = 2f64.powi(20);
     let plain = model.simulate().to(10.0).solve().unwrap();
     let scaled = model.simulate().to(10.0 / c).set("a", a).set("b", b).set("c", c).solve().unwrap();
-    assert_eq!((plain.report.nfe, &plain.last() * &array![a, b]), (scaled.report.nfe, scaled.last().to_owned()));
+    assert_eq!(plain.report.nfe, scaled.report.nfe);
+    assert_eq!(&plain.last() * &array![a, b], scaled.last().to_owned());
 }
 
 #[test]
@@ -106,17 +105,15 @@ fn saving_uses_dense_output_and_neighbours_do_not_matter() {
     let rates: Vec<f64> = (0..700).map(|k| 1.0 + f64::from(k * 37 % 50)).collect();
     for method in METHODS {
         let run = model.simulate().to(3.0).method(method);
-        let (end, all) = (
-            run.clone().set_per_path("w", rates.clone()).solve().unwrap(),
-            run.clone().set_per_path("w", rates.clone()).save(Save::All).solve().unwrap(),
-        );
-        assert_eq!((end.report.steps, end.last(), all.times.len()), (all.report.steps, all.last(), 101));
-        assert!(
-            all.states
-                .slice(s![.., .., 0])
-                .indexed_iter()
-                .all(|((k, path), x): ((usize, usize), &f64)| (x - (rates[path] * all.times[k]).sin()).abs() < 1e-6)
-        );
+        let per_path = run.clone().set_per_path("w", rates.clone());
+        let end = per_path.solve().unwrap();
+        let all = per_path.save(Save::All).solve().unwrap();
+        assert_eq!(end.report.steps, all.report.steps);
+        assert_eq!(end.last(), all.last());
+        assert_eq!(all.times.len(), 101);
+        for ((k, path), x) in all.states.index_axis(Axis(2), 0).indexed_iter() {
+            assert!((x - (rates[path] * all.times[k]).sin()).abs() < 1e-6);
+        }
         assert_eq!(run.set_per_path("w", [rates[77]]).solve().unwrap().last().row(0), end.last().row(77));
     }
 }
@@ -134,11 +131,13 @@ fn a_path_that_cannot_finish_says_why_and_spoils_no_other() {
         assert!((solution.report.last("x").unwrap().mean - (-2f64).exp()).abs() < 1e-8);
         for (k, says) in [(1f64, "blows up"), (2.0, "stiff"), (3.0, "sqrt(")] {
             let failure = run.clone().set("k", k).run().unwrap().first_failure.unwrap();
-            assert!(failure.to_string().contains(says) && (k == 2.0 || (failure.time - 1.0).abs() < 1e-6), "{failure}");
+            assert!(failure.to_string().contains(says), "{failure}");
+            assert!(says == "stiff" || (failure.time - 1.0).abs() < 1e-6, "{failure}");
         }
     }
 }
 
+/// `x' = 2 t x²`, which may be evaluated only from 0.1 to 0.7.
 struct Forced;
 
 impl Field for Forced {
@@ -159,14 +158,13 @@ fn an_opaque_field_is_adaptive_too_and_stays_within_the_span() {
     for method in METHODS {
         let solution =
             Forced.simulate().start(&start).from(0.1).to(0.7).method(method).save(Save::All).solve().unwrap();
-        let right = |k: usize, path: usize| (1f64 / start[[path, 0]] + 0.01 - solution.times[k].powi(2)).recip();
-        assert!(
-            solution
-                .states
-                .slice(s![.., ..3, 0])
-                .indexed_iter()
-                .all(|((k, path), x)| (x - right(k, path)).abs() < 1e-6)
-        );
-        assert_eq!((solution.outcomes[2], solution.outcomes[3]), (Outcome::Finished, Outcome::BlewUp));
+        for (k, time) in solution.times.iter().enumerate() {
+            for path in 0..3 {
+                let right = (1f64 / start[[path, 0]] + 0.01 - time.powi(2)).recip();
+                assert!((solution.states[[k, path, 0]] - right).abs() < 1e-6);
+            }
+        }
+        assert_eq!(solution.outcomes[2], Outcome::Finished);
+        assert_eq!(solution.outcomes[3], Outcome::BlewUp);
     }
 }

@@ -40,7 +40,9 @@ impl Field for Pendulum {
 #[test]
 fn handles_give_the_bits_of_the_text() {
     let built = Model::build(|m| {
-        let (k, x, v) = (m.define("k", 0.3), m.state("x"), m.state("v"));
+        let k = m.define("k", 0.3);
+        let x = m.state("x");
+        let v = m.state("v");
         let [w1, w2, w3] = ["dW1", "dW2", "dW3"].map(|name| m.brownian(name));
         m.sde(x, v * m.dt() + x * w2);
         m.sde(v, (m.time() - x.sin()) * m.dt() + k * w1 + w2 + w3);
@@ -66,15 +68,14 @@ fn a_field_gets_the_same_methods_and_noise_and_its_calls_are_the_reported_count(
     ];
     for (text, method, calls) in runs {
         let field = Pendulum { noises: if text == TEXT { 3 } else { 0 }, ..Pendulum::default() };
-        let runs = [field.simulate(), Model::parse(text).unwrap().simulate()];
-        let [opaque, compiled] = runs.map(|run| {
+        let simulations = [field.simulate(), Model::parse(text).unwrap().simulate()];
+        let [opaque, compiled] = simulations.map(|run| {
             run.start(&start).to(1.0).steps(30).method(method).save(Save::Every(7)).seed(9).solve().unwrap()
         });
         assert!((&opaque.states - &compiled.states).iter().all(|gap| gap.abs() < 1e-12), "{method}");
-        assert_eq!(
-            [opaque.report.nfe as u64, compiled.report.nfe as u64, field.evaluated_rows.into_inner() / 700],
-            [30 * calls; 3]
-        );
+        assert_eq!(opaque.report.nfe as u64, 30 * calls);
+        assert_eq!(compiled.report.nfe as u64, 30 * calls);
+        assert_eq!(field.evaluated_rows.into_inner() / 700, 30 * calls);
     }
     assert_eq!(start, untouched);
 }
@@ -88,12 +89,12 @@ fn a_fields_own_error_reaches_the_caller() {
 #[test]
 fn single_steps_retrace_the_trajectory() {
     let run = Model::parse(TEXT).unwrap().simulate().to(1.0).steps(25).paths(300).save(Save::All);
-    let (solution, mut stepper) = (run.solve().unwrap(), run.stepper().unwrap());
+    let solution = run.solve().unwrap();
+    let mut stepper = run.stepper().unwrap();
     for (step, states) in solution.states.outer_iter().enumerate() {
-        assert_eq!(
-            (stepper.time(), stepper.nfe(), stepper.states().view()),
-            (solution.times[step], step as u64, states)
-        );
+        assert_eq!(stepper.time(), solution.times[step]);
+        assert_eq!(stepper.nfe(), step as u64);
+        assert_eq!(stepper.states().view(), states);
         assert_eq!(stepper.step().unwrap(), step < 25);
     }
 }
@@ -110,7 +111,8 @@ fn parameters_change_without_recompiling_and_derived_ones_follow() {
     assert_eq!(run.clone().set_per_path("a", [1.0, 2.0]).solve().unwrap().last(), array![[3.0], [6.0]]);
     let swept = run.sweep("a", [1.0, 2.0]).sweep("b", [10.0, 20.0, 30.0]).paths(2).solve().unwrap();
     assert_eq!(swept.states.slice(s![0, ..;2, 0]), array![11.0, 21.0, 31.0, 12.0, 22.0, 32.0]);
-    assert_eq!((&swept.report.groups[4].values, swept.report.groups[4].at(0)[0].mean), (&vec![2.0, 20.0], 22.0));
+    assert_eq!(swept.report.groups[4].values, [2.0, 20.0]);
+    assert_eq!(swept.report.groups[4].at(0)[0].mean, 22.0);
 }
 
 #[test]
@@ -120,7 +122,8 @@ fn each_swept_value_gets_the_noise_of_a_run_of_its_own() {
         let swept = run.clone().sweep("k", [0.0, 1.0, 2.0]).run().unwrap();
         for group in &swept.groups {
             let alone = run.clone().set("k", group.values[0]).run().unwrap().last("v").unwrap();
-            assert!((group.at(0)[1].var - alone.var).abs() < 1e-12 && group.at(0)[1].count == paths);
+            assert!((group.at(0)[1].var - alone.var).abs() < 1e-12);
+            assert_eq!(group.at(0)[1].count, paths);
         }
     }
 }
@@ -133,29 +136,28 @@ fn starts_can_be_random_dependent_or_given() {
     let run = model.simulate().from(5.0).to(6.0).steps(1).paths(400_000);
     let report = run.run().unwrap();
     let [x, z] = ["x", "z"].map(|name| report.last(name).unwrap());
-    assert!(x.min > 1.0 && x.max < 3.0 && (x.kurtosis - 1.8).abs() < 0.01);
-    assert!((z.mean - 25.0).abs() < 5.0 * z.stderr && (z.var - (100.0 / 3.0 + 4.0)).abs() < 0.3);
+    assert!(x.min > 1.0);
+    assert!(x.max < 3.0);
+    assert!((x.kurtosis - 1.8).abs() < 0.01);
+    assert!((z.mean - 25.0).abs() < 5.0 * z.stderr);
+    assert!((z.var - (100.0 / 3.0 + 4.0)).abs() < 0.3);
     assert_eq!(run.start_states(&["x"], &array![[7.0]]).run().unwrap().last("y").unwrap().max, 75.0);
 }
 
 #[test]
 fn a_failed_path_is_counted_named_and_spoils_no_other() {
-    let run = Model::parse("x' = -1; y' = log(x); start y = 0")
-        .unwrap()
-        .simulate()
-        .to(1.0)
-        .steps(8)
-        .method(Method::Euler)
-        .save(Save::All);
+    let model = Model::parse("x' = -1; y' = log(x); start y = 0").unwrap();
+    let run = model.simulate().to(1.0).steps(8).method(Method::Euler).save(Save::All);
     let starts = array![[2.0], [0.3], [3.0]];
     let solution = run.clone().start_states(&["x"], &starts).solve().unwrap();
     let failure = solution.report.first_failure.as_ref().unwrap();
-    assert_eq!((solution.report.failed, failure.path, failure.time, failure.operation), (1, 1, 0.5, Some("log")));
+    assert_eq!(solution.report.failed, 1);
+    assert_eq!(failure.path, 1);
+    assert_eq!(failure.time, 0.5);
+    assert_eq!(failure.operation, Some("log"));
     assert!(failure.to_string().contains("from t = 0.375 to 0.5: log(-0.075) is not a number"), "{failure}");
-    assert_eq!(
-        solution.report.series("x").unwrap().iter().map(|x| x.count).collect::<Vec<_>>(),
-        [3, 3, 3, 3, 2, 2, 2, 2, 2]
-    );
+    let counts: Vec<_> = solution.report.series("x").unwrap().iter().map(|x| x.count).collect();
+    assert_eq!(counts, [3, 3, 3, 3, 2, 2, 2, 2, 2]);
     assert!(solution.last().row(1).iter().all(|value| value.is_nan()));
     let healthy = starts.select(Axis(0), &[0, 2]);
     assert_eq!(solution.states.select(Axis(1), &[0, 2]), run.start_states(&["x"], &healthy).solve().unwrap().states);
@@ -164,10 +166,13 @@ fn a_failed_path_is_counted_named_and_spoils_no_other() {
 #[test]
 fn a_failure_is_explained_at_any_step() {
     let model = Model::parse("edge = 1; dx = sqrt(edge - t)*dt + dW; start x = 0").unwrap();
-    for (steps, paths) in (2..70).flat_map(|steps| [(steps, 1), (steps, 100)]) {
-        let run = model.simulate().set("edge", steps as f64 - 1.5).to(steps as f64).steps(steps).paths(paths);
-        let failure = run.run().unwrap().first_failure.unwrap();
-        assert_eq!((failure.time, failure.operation), (steps as f64, Some("sqrt")));
+    for steps in 2..70 {
+        for paths in [1, 100] {
+            let run = model.simulate().set("edge", steps as f64 - 1.5).to(steps as f64).steps(steps).paths(paths);
+            let failure = run.run().unwrap().first_failure.unwrap();
+            assert_eq!(failure.time, steps as f64);
+            assert_eq!(failure.operation, Some("sqrt"));
+        }
     }
 }
 
@@ -184,8 +189,8 @@ fn every_kind_of_failure_is_traced_to_its_operation() {
         ("x' = -2; start x = 1; observe y = sqrt(x)", "in an observable at t = 1: sqrt(-1)"),
     ];
     for (text, cause) in cases {
-        let failure =
-            Model::parse(text).unwrap().simulate().to(1.0).steps(5000).paths(3).run().unwrap().first_failure.unwrap();
+        let report = Model::parse(text).unwrap().simulate().to(1.0).steps(5000).paths(3).run().unwrap();
+        let failure = report.first_failure.unwrap();
         assert!(failure.to_string().contains(cause), "{failure}");
     }
 }
@@ -193,7 +198,8 @@ fn every_kind_of_failure_is_traced_to_its_operation() {
 #[test]
 fn bad_requests_name_their_cause() {
     let run = Model::parse(TEXT).unwrap().simulate().to(1.0).steps(10);
-    let (three, nan) = (Array2::zeros((3, 2)), array![[0.0, f64::NAN]]);
+    let three = Array2::zeros((3, 2));
+    let nan = array![[0.0, f64::NAN]];
     let refused = [
         (run.clone().tolerance(1e-6), "is for ODEs"),
         (Model::parse("x' = 1").unwrap().simulate().to(1.0).steps(1), "`x` has no start"),
@@ -214,10 +220,9 @@ fn bad_requests_name_their_cause() {
     ];
     for (run, cause) in refused {
         let error = run.solve().unwrap_err();
-        assert!(
-            error.is_bad_input() && error.to_string().contains(cause) && error.to_string().contains("help: "),
-            "{error}"
-        );
+        assert!(error.is_bad_input(), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(error.to_string().contains("help: "), "{error}");
     }
     let tiny = Model::parse("x' = 1e-60*x; start x = 1").unwrap().simulate_as::<f32>().to(1.0).steps(1).run();
     assert!(tiny.unwrap_err().to_string().contains("f32 cannot hold"));

@@ -3,19 +3,27 @@
 use itoflow::ndarray::s;
 use itoflow::{Backend, Grid, Method, Model, Real, Save, Simulation, Solution};
 
-/// Everything that a run returns but its duration. Debug output tells any two floats apart.
-pub fn fingerprint<T: Real>(solution: &Solution<T>) -> (Vec<u64>, String) {
-    let bits = solution.states.iter().chain(&solution.observables).map(|value| value.widen().to_bits()).collect();
-    (bits, format!("{:?} {:?}", solution.report.groups, (&solution.report.first_failure, &solution.outcomes)))
+use crate::common::{backends, lines};
+
+/// Everything that a run returns but its duration.
+#[derive(Debug, PartialEq)]
+pub struct Fingerprint {
+    bits: Vec<u64>,
+    /// As debug output, which tells any two floats apart.
+    report: String,
 }
 
-fn conforms<T: Real>(name: &str, run: Simulation<T>) {
+pub fn fingerprint<T: Real>(solution: &Solution<T>) -> Fingerprint {
+    let values = solution.states.iter().chain(&solution.observables);
+    Fingerprint {
+        bits: values.map(|value| value.widen().to_bits()).collect(),
+        report: format!("{:?} {:?} {:?}", solution.report.groups, solution.report.first_failure, solution.outcomes),
+    }
+}
+
+fn conforms<T: Real>(name: &str, run: Simulation<T>, backends: &[Backend]) {
     let reference = fingerprint(&run.clone().backend(Backend::Portable).threads(1).solve().unwrap());
-    for backend in Backend::ALL {
-        if !backend.is_available() {
-            eprintln!("skipped: no {}", backend.name());
-            continue;
-        }
+    for &backend in backends {
         for (threads, block) in [(1, 256), (2, 1024), (3, 256), (7, 65_536)] {
             let solution = run.clone().backend(backend).threads(threads).block_size(block).solve().unwrap();
             assert!(fingerprint(&solution) == reference, "{name}: {backend:?}, {threads} threads, blocks of {block}");
@@ -57,14 +65,16 @@ pub fn runs<'a, T: Real>() -> Vec<(&'static str, Simulation<'a, T>)> {
         run(include_str!("../../../../examples/lorenz.sde")).paths(300).scheme(&crate::schemes::Adams),
     );
     add("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
-    let ring: String =
-        (0..41).map(|k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0\n", (k + 1) % 41)).collect();
+    let ring = lines(41, |k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0", (k + 1) % 41));
     add("many noises", run(&ring).paths(300));
     runs
 }
 
 fn suite<T: Real>() {
-    runs::<T>().into_iter().for_each(|(name, run)| conforms(name, run));
+    let backends = backends();
+    for (name, run) in runs::<T>() {
+        conforms(name, run, &backends);
+    }
 }
 
 #[test]
@@ -89,10 +99,10 @@ fn a_path_is_the_same_among_6_or_a_million() {
 
 #[test]
 fn neighbouring_seeds_share_no_path() {
-    let mut finals: Vec<f64> = [7, 8, 7 << 32]
-        .into_iter()
-        .flat_map(|seed| brownian().paths(200_000).seed(seed).solve().unwrap().states)
-        .collect();
+    let mut finals: Vec<f64> = Vec::new();
+    for seed in [7, 8, 7 << 32] {
+        finals.extend(brownian().paths(200_000).seed(seed).solve().unwrap().states);
+    }
     finals.sort_by(f64::total_cmp);
     finals.dedup();
     assert_eq!(finals.len(), 600_000);
@@ -102,12 +112,8 @@ fn neighbouring_seeds_share_no_path() {
 fn saving_more_often_changes_no_path() {
     for noises in 1..=5 {
         let terms: Vec<_> = (0..noises).map(|k| format!("{}*dW{k}", k + 1)).collect();
-        let run = Model::parse(&format!("dx = sin(t)*dt + {}; start x = 0", terms.join(" + ")))
-            .unwrap()
-            .simulate()
-            .to(1.0)
-            .steps(2100)
-            .paths(70);
+        let text = format!("dx = sin(t)*dt + {}; start x = 0", terms.join(" + "));
+        let run = Model::parse(&text).unwrap().simulate().to(1.0).steps(2100).paths(70);
         let expected = run.solve().unwrap();
         for save in [Save::All, Save::Every(7), Save::At(vec![0.5, 1.0])] {
             assert_eq!(run.clone().save(save).solve().unwrap().last(), expected.last());

@@ -11,6 +11,8 @@ use itoflow::ndarray::{Array2, ArrayView2, ArrayViewMut2, Zip};
 use itoflow::{Backend, Field, FieldResult, Grid, Method, Model, Real, Report, Save, Simulation};
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::common::is_available_or_skipped;
+
 const GOLDEN: &str = include_str!("golden.txt");
 
 const PENDULUM: &str = "k = 1; x' = v; v' = -k*sin(x) - v/9 + cos(t); start x ~ normal(0, 1); start v ~ uniform(-1, 1)
@@ -169,10 +171,7 @@ fn table<T: Real>(backend: Backend) -> String {
 }
 
 fn holds_on(backend: Backend) {
-    if !backend.is_available() {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = format!("skipped: this machine has no {} back end\n", backend.name());
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+    if !is_available_or_skipped(backend) {
         return;
     }
     let found = table::<f64>(backend) + &table::<f32>(backend);

@@ -3,6 +3,7 @@
 mod adaptive;
 mod api;
 mod check;
+mod common;
 mod conformance;
 mod densities;
 mod device;

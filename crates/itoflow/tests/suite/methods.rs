@@ -4,10 +4,16 @@ use itoflow::{Grid, Method, Model, Save};
 
 /// The least-squares slope of log error against log step size.
 fn fitted_order(steps: &[u64], error: impl Fn(u64) -> f64) -> f64 {
-    let points: Vec<_> = steps.iter().map(|&steps| (-(steps as f64).ln(), error(steps).abs().ln())).collect();
-    let centre = points.iter().map(|point| point.0).sum::<f64>() / points.len() as f64;
-    points.iter().map(|(x, y)| (x - centre) * y).sum::<f64>()
-        / points.iter().map(|(x, _)| (x - centre).powi(2)).sum::<f64>()
+    let log_size = |steps: u64| -(steps as f64).ln();
+    let centre = steps.iter().copied().map(log_size).sum::<f64>() / steps.len() as f64;
+    let mut covariance = 0.0;
+    let mut variance = 0.0;
+    for &steps in steps {
+        let offset = log_size(steps) - centre;
+        covariance += offset * error(steps).abs().ln();
+        variance += offset.powi(2);
+    }
+    covariance / variance
 }
 
 #[test]
@@ -94,11 +100,15 @@ fn bad_grids_are_refused() {
 
 #[test]
 fn dt_gives_the_fewest_steps_whatever_the_rounding() {
-    let decimal = |units: u64, exponent: i32| format!("{units}e{exponent}").parse::<f64>().unwrap();
-    for (steps, size, from) in (1..300).flat_map(|steps| [(steps, 1, 0), (steps, 7, 0), (steps, 3, 100_000)]) {
-        let (from, to, dt) = (decimal(from, -2), decimal(from + steps * size, -2), decimal(size, -2));
-        assert_eq!(Grid::with_max_step(from, to, dt).unwrap().steps(), steps);
-        assert_eq!(Grid::with_max_step(to, from, dt * (1.0 - 1e-6)).unwrap().steps(), steps + 1);
+    let hundredths = |units: u64| format!("{units}e-2").parse::<f64>().unwrap();
+    for steps in 1..300 {
+        for (size, first) in [(1, 0), (7, 0), (3, 100_000)] {
+            let from = hundredths(first);
+            let to = hundredths(first + steps * size);
+            let dt = hundredths(size);
+            assert_eq!(Grid::with_max_step(from, to, dt).unwrap().steps(), steps);
+            assert_eq!(Grid::with_max_step(to, from, dt * (1.0 - 1e-6)).unwrap().steps(), steps + 1);
+        }
     }
 }
 
@@ -108,8 +118,12 @@ fn a_save_time_adds_a_step_only_between_grid_points() {
     for (from, to) in [(0.0, 1.0), (1.0, 0.0)] {
         let report =
             run.clone().from(from).to(to).save(Save::At(vec![0.7, 0.1 + 0.2, 0.25, 0.26, 0.0, 0.7])).run().unwrap();
-        assert_eq!((report.steps, report.nfe, report.times.len()), (12.0, 24.0, 5));
-        assert!(report.series("x").unwrap().iter().zip(&report.times).all(|(x, t)| (x.mean - t * t).abs() < 1e-15));
+        assert_eq!(report.steps, 12.0);
+        assert_eq!(report.nfe, 24.0);
+        assert_eq!(report.times.len(), 5);
+        for (x, t) in report.series("x").unwrap().iter().zip(&report.times) {
+            assert!((x.mean - t * t).abs() < 1e-15);
+        }
     }
     assert_eq!(run.clone().to(1.0).save(Save::Every(4)).run().unwrap().times, [0.0, 0.4, 0.8, 1.0]);
     assert!(run.to(1.0).save(Save::At(vec![1.1])).run().unwrap_err().to_string().contains("outside"));
@@ -122,7 +136,9 @@ fn fusing_never_moves_a_value_across_an_edge() {
     let report = Model::parse(text).unwrap().simulate().to(100.0).steps(100).run().unwrap();
     for (name, value) in [("z", 49.0), ("root", 0.0), ("whole", 1.0), ("gap", 0.0)] {
         let summary = report.last(name).unwrap();
-        assert_eq!((summary.count, summary.min, summary.max), (10_000, value, value), "{name}");
+        assert_eq!(summary.count, 10_000, "{name}");
+        assert_eq!(summary.min, value, "{name}");
+        assert_eq!(summary.max, value, "{name}");
     }
 }
 

@@ -3,6 +3,7 @@
 use itoflow::ndarray::{ArrayView2, ArrayViewMut2, array, s};
 use itoflow::{Backend, Field, FieldResult, GlimpseRequest, Method, Model, Real, Save, Stream};
 
+use crate::common::{backends, lines};
 use crate::conformance::fingerprint;
 
 fn refusal(text: &str, method: Method) -> String {
@@ -12,15 +13,11 @@ fn refusal(text: &str, method: Method) -> String {
     error.to_string()
 }
 
-fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
-    (0..count).map(|k| line(k) + "\n").collect()
-}
-
 /// Two paths leave the kernel for each save, and one alone does not.
-fn traced_path_is_the_first_of_two<T: Real>(text: &str, stride: u64) {
+fn traced_path_is_the_first_of_two<T: Real>(text: &str, stride: u64, backends: &[Backend]) {
     let request = GlimpseRequest { paths: 1, times: 7, groups: 1, quantities: vec![0] };
     let run = Model::parse(text).unwrap().simulate_as::<T>().to(3.0).steps(5003).save(Save::Every(stride));
-    for backend in Backend::available() {
+    for &backend in backends {
         let run = run.clone().backend(backend).glimpse("", request.clone());
         let [one, two] = [1, 2].map(|paths| run.clone().paths(paths).solve().unwrap());
         for (alone, among) in [(&one.states, &two.states), (&one.observables, &two.observables)] {
@@ -31,7 +28,9 @@ fn traced_path_is_the_first_of_two<T: Real>(text: &str, stride: u64) {
             );
         }
         let means = one.report.series("x").unwrap().into_iter().map(|summary| summary.mean);
-        assert!(means.zip(one.states.slice(s![.., 0, 0])).all(|(a, b)| a == b.widen() || (a.is_nan() && b.is_nan())));
+        for (mean, state) in means.zip(one.states.slice(s![.., 0, 0])) {
+            assert!(mean == state.widen() || (mean.is_nan() && state.is_nan()));
+        }
         let seen = [&one, &two].map(|solution| {
             format!("{:?}", (&solution.report.glimpse("").unwrap().values, &solution.report.first_failure))
         });
@@ -41,6 +40,7 @@ fn traced_path_is_the_first_of_two<T: Real>(text: &str, stride: u64) {
 
 #[test]
 fn a_path_saved_at_every_step_is_the_same_alone() {
+    let backends = backends();
     for text in [
         "dx = (v - x^3)*dt + dW; dv = sin(t)*dt - x*dW2; start x = 1; start v = 0; observe e = sqrt(x^2 + t*v^2)",
         "x' = v; v' = -sin(x); start x = 1; start v = 0",
@@ -49,8 +49,8 @@ fn a_path_saved_at_every_step_is_the_same_alone() {
         "x' = -1; start x = 2; observe root = sqrt(x)",
     ] {
         for stride in [1, 3] {
-            traced_path_is_the_first_of_two::<f64>(text, stride);
-            traced_path_is_the_first_of_two::<f32>(text, stride);
+            traced_path_is_the_first_of_two::<f64>(text, stride, &backends);
+            traced_path_is_the_first_of_two::<f32>(text, stride, &backends);
         }
     }
 }
@@ -59,14 +59,14 @@ fn a_path_saved_at_every_step_is_the_same_alone() {
 fn few_paths_and_few_steps_get_the_same_noise_as_many() {
     let normals = Stream::BROWNIAN.normals(0, 0..64, 700).unwrap();
     let model = Model::parse("dx = dW; start x = 0").unwrap();
-    for (paths, steps) in
-        [1, 2, 4, 5, 12, 13, 16, 17, 64].into_iter().flat_map(|paths| [1, 2, 3, 700].map(|steps| (paths, steps)))
-    {
-        for backend in Backend::available() {
-            let solution =
-                model.simulate().to(steps as f64).steps(steps).paths(paths).backend(backend).solve().unwrap();
-            for (end, row) in solution.last().iter().zip(normals.rows()) {
-                assert_eq!(*end, row.iter().take(steps as usize).sum::<f64>(), "{paths} paths, {steps} steps");
+    for backend in backends() {
+        for paths in [1, 2, 4, 5, 12, 13, 16, 17, 64] {
+            for steps in [1, 2, 3, 700] {
+                let solution =
+                    model.simulate().to(steps as f64).steps(steps).paths(paths).backend(backend).solve().unwrap();
+                for (end, row) in solution.last().iter().zip(normals.rows()) {
+                    assert_eq!(*end, row.iter().take(steps as usize).sum::<f64>(), "{paths} paths, {steps} steps");
+                }
             }
         }
     }
@@ -104,10 +104,13 @@ fn a_field_may_wait_on_a_thread_pool_of_its_own() {
             Ok(())
         }
     }
-    let (field, start) = (Pooled(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap()), array![[1.0]]);
+    let field = Pooled(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let start = array![[1.0]];
     let report = field.simulate().start(&start).paths(10_000_000).to(1.0).steps(1).method(Method::Euler).run().unwrap();
     let x = report.last("x1").unwrap();
-    assert_eq!((x.count, x.min, x.max), (10_000_000, 3.0, 3.0));
+    assert_eq!(x.count, 10_000_000);
+    assert_eq!(x.min, 3.0);
+    assert_eq!(x.max, 3.0);
 }
 
 #[test]
@@ -130,5 +133,6 @@ fn a_result_too_large_for_memory_is_refused_before_the_pilot_runs() {
     // No pilot could choose this model's steps.
     let run = Model::parse("dx = -1e12*x*dt + dW; start x = 1").unwrap().simulate().to(1.0).paths(1 << 40);
     let error = run.save(Save::All).solve().unwrap_err();
-    assert!(error.is_bad_input() && error.to_string().contains("GB of memory"), "{error}");
+    assert!(error.is_bad_input(), "{error}");
+    assert!(error.to_string().contains("GB of memory"), "{error}");
 }

@@ -1,7 +1,6 @@
 //! Machines unlike this one, each played by a child process: other NVIDIA drivers, and no executable memory.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::Command;
 
 use itoflow::device::{Cuda, Nvrtc};
@@ -11,6 +10,8 @@ use itoflow_graph::Graph;
 use itoflow_kernel::{Program, Target};
 
 use crate::conformance::fingerprint;
+
+use crate::common::skip;
 
 const IN_CHILD: &str = "ITOFLOW_TEST_CHILD";
 
@@ -28,12 +29,6 @@ fn rerun(variables: &[(&str, OsString)]) -> String {
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     printed
-}
-
-/// The test harness hides what `eprintln!` says in a test that passes.
-fn skip(reason: &str) {
-    let line = format!("skipped: {reason}\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 fn simulation<'a>() -> Simulation<'a> {
