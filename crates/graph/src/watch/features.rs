@@ -76,7 +76,8 @@ fn bell(builder: &Builder, locked: &Locked, mut node: Node) -> Option<Node> {
     let is_even_power = |node| {
         let op = builder.expr(core(builder, locked, node)).op();
         let is_even = |exponent| builder.expr(exponent).as_constant().is_none_or(|exponent| exponent % 2.0 == 0.0);
-        matches!(op, Op::Binary(Binary::Mul, a, b) if a == b) || matches!(op, Op::Binary(Binary::Pow, _, b) if is_even(b))
+        matches!(op, Op::Binary(Binary::Mul, a, b) if a == b)
+            || matches!(op, Op::Binary(Binary::Pow, _, b) if is_even(b))
     };
     loop {
         node = core(builder, locked, node);

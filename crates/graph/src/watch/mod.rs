@@ -38,7 +38,7 @@ pub struct Watches {
     pub graph: Graph,
     /// Each mode's value at a point that a path has reached with the modes in the inputs, which are zeros at its start.
     pub next_modes: Vec<Node>,
-    /// Each state's drift under the modes.
+    /// Each state's drift under the modes, as walls and sliding leave it.
     pub drifts: Vec<Node>,
     /// No step may pass the place where one of these runs out.
     pub margins: Vec<Margin>,
@@ -60,16 +60,18 @@ pub struct Margin {
 impl Equations {
     /// For these drifts, which are nodes of a graph that extends the model's. `None` if there is nothing to watch.
     pub fn watches(&self, graph: &Graph, drifts: &[Node], watcher: Watcher) -> Option<Watches> {
-        let noises = self.states.iter().filter_map(|state| state.noise);
-        let is_watched = |kind| kind == BarrierKind::Stop || watcher == Watcher::Adaptive;
-        let gaps: Vec<Node> = self.barriers.iter().filter(|each| is_watched(each.kind)).map(|each| each.gap).collect();
-        let roots: Vec<Node> = drifts.iter().copied().chain(noises).chain(gaps.iter().copied()).collect();
-        let order = graph.reachable(&roots);
-        if gaps.is_empty() && order.iter().all(|&node| switches::is_plain(graph.op(node))) {
+        let noises = || self.states.iter().filter_map(|state| state.noise);
+        let is_plain = |node: Node| switches::is_plain(graph.op(node));
+        let field: Vec<Node> = drifts.iter().copied().chain(noises()).collect();
+        if self.barriers.is_empty() && graph.reachable(&field).into_iter().all(is_plain) {
             return None;
         }
 
         let builder = Builder::extending(graph.clone());
+        let drifts = if watcher == Watcher::Adaptive { self.held_by_walls(&builder, drifts) } else { drifts.to_vec() };
+        let stops = self.barriers.iter().filter(|barrier| barrier.kind == BarrierKind::Stop);
+        let gaps: Vec<Node> = stops.map(|stop| stop.gap).collect();
+        let roots: Vec<Node> = drifts.iter().copied().chain(noises()).chain(gaps.iter().copied()).collect();
         let locked = Locked::new(&builder, self, &roots, &gaps);
         let own_drifts: Vec<Expr> = drifts.iter().map(|&drift| locked.defined_past_switches(drift)).collect();
         let sliding = Sliding::new(&builder, &locked.switches, &own_drifts);
@@ -101,10 +103,22 @@ impl Equations {
         };
         let margins = clearances.iter().zip(margin_rates).map(margin).collect();
         let paces = paces.iter().zip(feature_rates).map(|(each, rate)| (rate.abs() / each.room).node()).collect();
-        let has_jumps = locked.switches.iter().any(|switch| switch.is_jump);
-        let drifts = if has_jumps { nodes(&own_drifts) } else { drifts.to_vec() };
+        let drifts = if locked.switches.is_empty() { drifts } else { nodes(&own_drifts) };
         let next_modes = nodes(&next_modes);
         Some(Watches { graph: builder.into_graph(), next_modes, drifts, margins, paces })
+    }
+
+    /// A path that rests on a wall loses the part of its drift that points into it.
+    fn held_by_walls(&self, builder: &Builder, drifts: &[Node]) -> Vec<Node> {
+        let mut drifts = drifts.to_vec();
+        for barrier in &self.barriers {
+            let BarrierKind::Wall { state, is_below } = barrier.kind else { continue };
+            let free = builder.expr(drifts[state]);
+            let away = builder.add(Op::Input(Input::Step)) * if is_below { 1.0 } else { -1.0 };
+            drifts[state] =
+                builder.expr(barrier.gap).less_equal(0.0).select(away * (away * free).max(0.0), free).node();
+        }
+        drifts
     }
 }
 

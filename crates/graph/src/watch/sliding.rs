@@ -48,7 +48,8 @@ impl<'a, 'b> Sliding<'a, 'b> {
         let jumps: Vec<usize> = (0..switches.len()).filter(|&position| switches[position].is_jump).collect();
         let arguments: Vec<Expr> = jumps.iter().map(|&position| switches[position].argument).collect();
         let moved = derivatives(builder, &arguments, false, &vec![Some(builder.time()); own_drifts.len()]);
-        let candidates: Vec<usize> = jumps.iter().zip(moved).filter_map(|(&position, rate)| rate.map(|_| position)).collect();
+        let candidates: Vec<usize> =
+            jumps.iter().zip(moved).filter_map(|(&position, rate)| rate.map(|_| position)).collect();
         if candidates.len() * builder.graph().len() <= MOST_WORK {
             for position in candidates {
                 let slider = sliding.slider(position);
@@ -66,10 +67,12 @@ impl<'a, 'b> Sliding<'a, 'b> {
         let Switch { kind, argument, mode, input, .. } = self.switches[position];
         let is_low = (argument - mode).less(0.5);
         let other_mode = if kind == Kind::Side { -mode } else { mode + is_low.select(-1.0, 1.0) };
-        let margin = if kind == Kind::Side { mode * argument } else { is_low.select(argument - mode, mode + 1.0 - argument) };
+        let margin =
+            if kind == Kind::Side { mode * argument } else { is_low.select(argument - mode, mode + 1.0 - argument) };
 
         let across = substitute(self.builder, self.own_drifts, |each, _| (each == input).then_some(other_mode));
-        let change = |&own: &Expr<'a>| Some(across.of(own)).filter(|other| other.node() != own.node()).map(|other| other - own);
+        let change =
+            |&own: &Expr<'a>| Some(across.of(own)).filter(|other| other.node() != own.node()).map(|other| other - own);
         let jump: Vec<_> = self.own_drifts.iter().map(change).collect();
         let push_back = derivatives(self.builder, &[margin], false, &jump)[0]?;
         let flag = self.builder.add(Op::Input(Input::State((self.first_flag() + self.sliders.len()) as u32)));
@@ -95,7 +98,9 @@ impl<'a, 'b> Sliding<'a, 'b> {
         for (column, slider) in self.sliders.iter().enumerate() {
             for (row, entry) in derivatives(self.builder, &margins, false, &slider.jump).into_iter().enumerate() {
                 let is_active = self.sliders[row].flag.min(slider.flag);
-                equations[row].terms.extend(entry.map(|entry| (column, is_active.select(entry, f64::from(row == column)))));
+                equations[row]
+                    .terms
+                    .extend(entry.map(|entry| (column, is_active.select(entry, f64::from(row == column)))));
             }
         }
         solve(equations)
@@ -176,7 +181,8 @@ impl<'a, 'b> Sliding<'a, 'b> {
         let mut roots = self.shares.clone();
         roots.extend(self.sliders.iter().flat_map(|slider| [slider.push_back, slider.other_mode]));
         let values = [&*modes, &*flags].concat();
-        let tried = substitute(self.builder, &roots, |input, _| Some(values[input.checked_sub(self.own_drifts.len())?]));
+        let tried =
+            substitute(self.builder, &roots, |input, _| Some(values[input.checked_sub(self.own_drifts.len())?]));
         let direction = self.builder.add(Op::Input(Input::Step));
         for (index, slider) in self.sliders.iter().enumerate() {
             let share = tried.of(self.shares[index]);

@@ -1,4 +1,4 @@
-//! Finds the switches of a model, and writes its expressions with each jump held to a mode.
+//! Finds the switches of a model, and writes its expressions with each held to a mode.
 
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,7 @@ pub(super) struct Switch<'a> {
     pub mode: Expr<'a>,
     /// The number of that `State` input.
     pub input: usize,
-    /// Whether a value jumps here. If not, it only has a kink, and needs no holding.
+    /// Whether a value jumps here. If not, it only has a kink, along which nothing slides.
     pub is_jump: bool,
     /// Whether the argument depends on a state that has noise of its own.
     pub is_noisy: bool,
@@ -178,6 +178,8 @@ impl<'a> Locked<'a> {
             has_domain: any(|held| held.has_domain),
         };
         match op {
+            // That is the direction of time.
+            Op::Input(Input::Step) => return held,
             Op::Input(input) => {
                 let is_noisy = matches!(input, Input::State(k) if self.equations.states[k as usize].noise.is_some());
                 return Held { moves: true, is_noisy, ..held };
@@ -202,12 +204,14 @@ impl<'a> Locked<'a> {
             // Equality holds only at an instant, unless nothing moves.
             Op::Binary(Binary::Equal | Binary::NotEqual, ..) => return Held { moves: false, ..held },
             Op::Unary(Unary::Abs, a) => {
-                side(a, zero.node());
-                return held;
+                let sign = side(a, zero.node()).sign();
+                return Held { value: sign.equal(0.0).select(held.value, sign * builder.expr(a)), ..held };
             }
-            Op::Binary(Binary::Min | Binary::Max, a, b) => {
-                side(a, b);
-                return held;
+            Op::Binary(extreme @ (Binary::Min | Binary::Max), a, b) => {
+                let sign = side(a, b).sign();
+                let lead = if extreme == Binary::Max { sign } else { -sign };
+                let otherwise = lead.less(0.0).select(builder.expr(b), held.value);
+                return Held { value: lead.greater(0.0).select(builder.expr(a), otherwise), ..held };
             }
             Op::Binary(comparison @ (Binary::Less | Binary::LessEqual), a, b) => {
                 let side = side(a, b);

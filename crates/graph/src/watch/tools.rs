@@ -70,7 +70,10 @@ pub(super) fn derivatives<'a>(
         seeds.push(Seed { node: builder.time().node(), weight: builder.constant(1.0).node() });
     }
     for (state, weight) in (0..).zip(direction) {
-        seeds.extend(weight.map(|weight| Seed { node: builder.add(Op::Input(Input::State(state))).node(), weight: weight.node() }));
+        seeds.extend(
+            weight
+                .map(|weight| Seed { node: builder.add(Op::Input(Input::State(state))).node(), weight: weight.node() }),
+        );
     }
     let found = builder.graph_mut().jvp(&nodes(values), &seeds);
     found.into_iter().map(|node| node.map(|node| builder.expr(node))).collect()

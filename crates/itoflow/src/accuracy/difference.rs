@@ -29,6 +29,7 @@ pub(super) enum Statistic {
 }
 
 /// A statistic of a coarse run and of a fine one.
+#[derive(Clone, Copy)]
 pub(super) struct Comparison {
     pub fine: Estimate,
     /// How much higher it is on the coarse one.

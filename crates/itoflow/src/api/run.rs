@@ -143,7 +143,7 @@ impl<'a, T: Real> Draft<'a, T> {
     /// With what an earlier pilot chose, if one was needed.
     pub(super) fn settle_on(self, choice: Option<StepChoice>) -> Result<Settled<'a, T>> {
         let plan = match &choice {
-            Some(choice) => self.plan.refined(choice.factor)?,
+            Some(choice) => choice.applied_to(&self.plan)?,
             None => self.plan,
         };
         Ok(Settled { began: self.began, engine: Engine::new(plan, self.field)?, choice })

@@ -8,7 +8,7 @@ use ndarray::Array2;
 
 use crate::{Backend, Result};
 
-/// Streams with different numbers are independent. itoflow keeps those below 256 for itself.
+/// Streams with different numbers are independent. itoflow keeps those below 256 and from 2³¹ on for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream(pub u32);
 
@@ -25,6 +25,11 @@ impl Stream {
     pub(crate) const AREAS: Self = Self(6);
     pub(crate) const BARRIERS: Self = Self(7);
     pub(crate) const PROBES: Self = Self(8);
+
+    /// What is added to a stream's number for a later round of a step that is cut short.
+    pub(crate) fn round_offset(round: u32) -> u32 {
+        1 << 31 | round << 8
+    }
 
     /// Standard normals.
     pub fn normals(self, seed: u64, rows: Range<u64>, columns: usize) -> Result<Array2<f64>> {

@@ -1,20 +1,15 @@
 //! `stop when` and `reflect`.
 //!
 //! Between two grid points a gap is nearly a Brownian bridge, whose lowest point can be drawn exactly from one
-//! exponential variate. That catches the crossings that the grid points miss. An ODE's crossing is found by bisection.
+//! exponential variate. That catches the crossings that the grid points miss. An ODE's crossing within a fixed step is
+//! found by bisection. Adaptive steps land on a barrier as on any other switch.
 
-use itoflow_graph::BarrierKind;
+use itoflow_graph::{BarrierKind, Binary, Dependence, Op, Unary};
 
 use super::draws::Draw;
 use super::layout::{Passage, Path};
-use super::recipe::RunInput;
 use super::symbols::Symbols;
-use crate::Outcome;
-use crate::method::controller::{Controller, Walker};
 use crate::method::{Clock, State, Value};
-
-/// An adaptive step is searched for a crossing at so many points.
-const PROBES: usize = 8;
 
 impl<'a> Passage<Value<'a>> {
     pub(super) fn start(now: Value<'a>, has_crossed: Value<'a>) -> Self {
@@ -46,9 +41,8 @@ impl<'a> Passage<Value<'a>> {
         Self { low: has_crossed.select(self.low, self.low + self.width * 0.5), width: self.width * 0.5, ..self }
     }
 
-    pub(super) fn located(self, time: Value<'a>, fraction: Value<'a>) -> Self {
-        let start = self.is_open().select(self.start + fraction * self.step, self.start);
-        Self { time: self.is_open().select(time, self.time), start, width: time.constant(0.0), ..self }
+    pub(super) fn located(self, time: Value<'a>) -> Self {
+        Self { time: self.is_open().select(time, self.time), width: time.constant(0.0), ..self }
     }
 }
 
@@ -99,25 +93,11 @@ impl Symbols<'_> {
         x
     }
 
-    /// An adaptive path that rests on a wall loses the part of its slope that points into it.
-    pub(super) fn slide_along_walls<'a>(&'a self, t: Value<'a>, x: Value<'a>, slope: Value<'a>) -> Value<'a> {
-        let direction = (self.run_input(RunInput::To) - self.run_input(RunInput::From)).sign();
-        let slope = self.copy(slope);
-        for wall in self.walls() {
-            let own = self.component(slope, wall.state);
-            let is_blocked = self.gap(wall.barrier, t, x).at_most(0.0) * (own * (direction * wall.push)).less(0.0);
-            self.replace_component(slope, wall.state, is_blocked.select(0.0, own));
-        }
-        slope
-    }
-
     /// The gap's variance over the step, times an exponential variate of mean 2.
     fn reach<'a>(&'a self, barrier: usize, clock: Clock<'a>, x: Value<'a>) -> Value<'a> {
-        let variance = self.derived.barrier_noises[barrier].variance;
-        let (Some(variance), Some(draws)) = (variance, self.draws(Draw::Barriers)) else { return x.constant(0.0) };
-        let [a, b] = std::array::from_fn::<_, { Draw::PER_BARRIER }, _>(|k| {
-            self.component(draws, Draw::PER_BARRIER * barrier + k)
-        });
+        let Some(variance) = self.derived.barrier_noises[barrier].variance else { return x.constant(0.0) };
+        let [a, b]: [Value; Draw::PER_BARRIER] =
+            std::array::from_fn(|k| self.draw(Draw::Barriers, Draw::PER_BARRIER * barrier + k));
         self.evaluate([Some(variance)], clock.start, x) * clock.step.abs() * (a * a + b * b)
     }
 
@@ -179,7 +159,7 @@ impl Symbols<'_> {
         let mut end = next;
         for stop in self.stops() {
             let before = self.gap(stop, clock.start, x);
-            let after = self.gap(stop, clock.end, next);
+            let after = self.gap_through_zones(stop, clock, x, next);
             let fraction = before / (before + after.abs());
             let is_first = (4.0 * before * after).at_most(self.reach(stop, clock, x)) * fraction.less(earliest);
             let point = self.onto_barrier(stop, clock.start + fraction * clock.step, x + fraction * (next - x));
@@ -191,6 +171,30 @@ impl Symbols<'_> {
         (had_ended.select(x, end), Some(Passage { time: had_ended.select(passage.time, time), ..passage }))
     }
 
+    /// The gap at a step's end. A gap with a kink, as in `abs(x - 1) <= 0.01`, can open again beyond a narrow zone. A step
+    /// whose chord has gone through one gets the gap that its near edge would have left.
+    fn gap_through_zones<'a>(&'a self, barrier: usize, clock: Clock<'a>, x: Value<'a>, next: Value<'a>) -> Value<'a> {
+        let graph = &self.equations.graph;
+        let before = self.gap(barrier, clock.start, x);
+        let mut after = self.gap(barrier, clock.end, next);
+        for node in graph.reachable(&[self.equations.barriers[barrier].gap]) {
+            let (a, b) = match graph.op(node) {
+                _ if !graph.dependence(node).includes(Dependence::STATE) => continue,
+                Op::Unary(Unary::Abs, a) => (Some(a), None),
+                Op::Binary(Binary::Min | Binary::Max, a, b) => (Some(a), Some(b)),
+                _ => continue,
+            };
+            let side = |t, x| self.evaluate([a], t, x) - self.evaluate([b], t, x);
+            let first = side(clock.start, x);
+            let last = side(clock.end, next);
+            let fraction = first / (first - last);
+            let at_kink = self.gap(barrier, clock.start + fraction * clock.step, x + fraction * (next - x));
+            let is_through = (first * last).less(0.0) * at_kink.at_most(0.0);
+            after = is_through.select(after.min(before + (at_kink - before) / fraction), after);
+        }
+        after
+    }
+
     /// Where the noise would most likely have taken `x` in order to close the gap.
     fn onto_barrier<'a>(&'a self, barrier: usize, t: Value<'a>, x: Value<'a>) -> Value<'a> {
         let noise = &self.derived.barrier_noises[barrier];
@@ -198,27 +202,5 @@ impl Symbols<'_> {
         let covariances = (0..self.equations.states.len()).map(|state| noise.covariances.get(&state).copied());
         let covariances = self.evaluate(covariances, t, x);
         x.constant(0.0).less(variance).select(x - covariances * (self.gap(barrier, t, x) / variance), x)
-    }
-
-    /// Halts a walker whose last step holds a crossing.
-    pub(super) fn watch_walker<'a>(
-        &'a self,
-        controller: Controller<'a>,
-        walker: &mut Walker<Value<'a>>,
-        passage: Passage<Value<'a>>,
-    ) -> Passage<Value<'a>> {
-        let Some(last) = &walker.last else { return passage };
-        let width = (PROBES as f64).recip();
-        let mut low = last.start.constant(1.0);
-        for probe in (0..PROBES).rev() {
-            let fraction = (probe + 1) as f64 * width;
-            let point = controller.within(last, low.constant(fraction));
-            let has_crossed = self.has_crossed(controller.time(last.start + fraction * last.size), point);
-            low = has_crossed.select(fraction - width, low);
-        }
-        let bracket = Passage { low, width: low.constant(width), start: last.start, step: last.size, ..passage };
-        let crosses = walker.outcome.equals(Outcome::Stopped.number()).select(0.0, low.less(1.0));
-        walker.outcome = crosses.select(Outcome::Stopped.number(), walker.outcome);
-        passage.opened(crosses, bracket)
     }
 }

@@ -35,6 +35,8 @@ shared_struct! {
         /// The step at which the launch begins.
         step,
         iterations,
+        /// What is added to the number of each random stream.
+        stream_offset,
         /// The bits of the elapsed time that adaptive paths are to reach.
         until,
         /// How many observables can fail a path.
@@ -65,7 +67,8 @@ impl<T: Real> Kernels<T> {
                 source += &compiled.program.source(&format!("{}_program", compiled.task.kernel_name()));
             }
             source += include_str!("kernels.cu");
-            source.extend(self.programs.iter().filter(|compiled| compiled.task != Task::Status).map(kernel));
+            let launched = self.programs.iter().filter(|compiled| compiled.task != Task::Status);
+            source.extend(launched.map(|compiled| kernel(compiled, self.layout.path.cut.is_some())));
             source + &statistics::source()
         })
     }
@@ -91,7 +94,7 @@ impl<T: Real> Kernels<T> {
 }
 
 /// A kernel that takes each path through some iterations of a program.
-fn kernel<T: Real>(compiled: &Compiled<T>) -> String {
+fn kernel<T: Real>(compiled: &Compiled<T>, is_cut: bool) -> String {
     let name = compiled.task.kernel_name();
     let outputs = compiled.program.outputs().len();
     let mut opening = String::new();
@@ -100,13 +103,17 @@ fn kernel<T: Real>(compiled: &Compiled<T>) -> String {
         let count = set.rows.len();
         let stream = set.draw.stream().0;
         let is_normal = set.draw.distribution() == Distribution::Normal;
-        opening += &format!("  Stream set{k} = open(memory, i, {stream}, H->step * {count}, {is_normal});\n");
+        opening += &format!(
+            "  Stream set{k} = open(memory, i, {stream} + H->stream_offset, H->step * {count}, {is_normal});\n"
+        );
         drawing += &format!("    EACH(k, {count}) z[{} + k] = draw(memory, set{k}, {is_normal});\n", set.rows.start);
     }
-    let goes_on = if compiled.task == Task::Step { "status(memory, p, s, IsMoving) != 0" } else { "true" };
+    let is_moving = "status(memory, p, s, IsMoving) != 0";
+    // A path that cuts its steps is at rest between them.
+    let goes_on = if compiled.task == Task::Step && !is_cut { is_moving } else { "true" };
     let ending = match compiled.task {
         Task::Start if outputs > 0 => "if (o[0] != 0) atomicMin(&H->first_found, i);".into(),
-        Task::Step => format!("if ({goes_on}) H->first_found = 0;"),
+        Task::Step => format!("if ({is_moving}) H->first_found = 0;"),
         _ => format!("EACH(k, {outputs}) VALUE(CARRIED + k) = o[k];"),
     };
     let draws = compiled.draws.total();

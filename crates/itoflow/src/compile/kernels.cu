@@ -78,7 +78,7 @@ KERNEL(mark, H->paths) {
     real& value = VALUE(k < STATES ? k : k - STATES + CARRIED);
     if (is_lost || !IS_FINITE(value)) {
       value = F(NAN_BITS);
-      has_failed = true;
+      has_failed = is_lost || H->step > 0;
     }
   }
   if (has_failed && AT(u64, noticed)[i] == 0) AT(u64, noticed)[i] = H->step + 1;

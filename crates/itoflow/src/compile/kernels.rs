@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use itoflow_graph::{Derived, Equations, Graph, Node};
+use itoflow_graph::{Derived, Equations, Graph, Node, Watcher};
 use itoflow_kernel::{Distribution, Random, instruction_count};
 
 use super::draws::Draws;
@@ -37,8 +37,14 @@ impl<T: Real> Kernels<T> {
         let derived =
             equations.derive_until(scheme.needs().calculus, || progress.check().is_err())?.ok_or(Error::Cancelled)?;
         check_size(step_instructions(equations, &derived.graph, &derived.drifts, scheme, recipe.motion), scheme)?;
-        let layout = Arc::new(Layout::new(equations, scheme, &recipe));
-        let symbols = || Symbols::new(equations, &derived, scheme, &recipe, &layout, T::PRECISION);
+        let watcher = match recipe.motion {
+            Motion::Adaptive { .. } => Some(Watcher::Adaptive),
+            Motion::Fixed { is_cut, .. } => is_cut.then_some(Watcher::Cut),
+            Motion::ByField => None,
+        };
+        let watches = watcher.and_then(|watcher| equations.watches(&derived.graph, &derived.drifts, watcher));
+        let layout = Arc::new(Layout::new(equations, scheme, &recipe, T::PRECISION, watches.as_ref()));
+        let symbols = || Symbols::new(equations, &derived, watches.as_ref(), scheme, &recipe, &layout, T::PRECISION);
 
         let (start, spreads) = start::compile(&symbols())?;
         let mut programs = vec![start];

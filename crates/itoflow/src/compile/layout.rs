@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
-use itoflow_graph::Equations;
+use itoflow_graph::{Equations, Watches};
+use itoflow_kernel::Precision;
 
 use super::recipe::{Motion, Recipe};
-use crate::method::controller::Walker;
-use crate::method::{Extent, Scheme, State};
+use crate::method::walker::Walker;
+use crate::method::{Extent, Scheme, State, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Path<V> {
@@ -19,6 +20,8 @@ pub(crate) struct Path<V> {
     pub passage: Option<Passage<V>>,
     /// If its steps are adaptive.
     pub walker: Option<Walker<V>>,
+    /// If its fixed steps are cut at switches and thin features.
+    pub cut: Option<Cut<V>>,
 }
 
 impl<V> Path<V> {
@@ -28,6 +31,7 @@ impl<V> Path<V> {
             state: self.state.map(f),
             passage: self.passage.as_ref().map(|passage| passage.map(f)),
             walker: self.walker.as_ref().map(|walker| walker.map(f)),
+            cut: self.cut.as_ref().map(|cut| cut.map(f)),
         }
     }
 
@@ -41,6 +45,14 @@ impl<V> Path<V> {
     }
 }
 
+impl<'a> Path<Value<'a>> {
+    /// This where the condition is not zero, and else the other.
+    pub fn where_else(&self, condition: Value<'a>, other: &Self) -> Self {
+        let mut others = other.parts().into_iter();
+        self.map(&mut |&this| others.next().map_or(this, |other| condition.select(this, other)))
+    }
+}
+
 /// When a path stops.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Passage<V> {
@@ -50,7 +62,7 @@ pub(crate) struct Passage<V> {
     /// none.
     pub low: V,
     pub width: V,
-    /// The start and the size of that step. Once the crossing is located, the start is moved to it.
+    /// The start and the size of that step.
     pub start: V,
     pub step: V,
 }
@@ -70,6 +82,31 @@ impl<V> Passage<V> {
             width: f(&self.width),
             start: f(&self.start),
             step: f(&self.step),
+        }
+    }
+}
+
+/// How far a path is through a step that it has cut short. Lengths of time are positive in either direction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut<V> {
+    /// Of the step. It is zero once the step is done.
+    pub left: V,
+    /// Each Brownian motion's, over what is left.
+    pub increments: V,
+    /// Of the stretch that leads up to the next switch or through a feature, and the size of that stretch's parts.
+    pub stretch_left: V,
+    pub stride: V,
+    pub slack: V,
+}
+
+impl<V> Cut<V> {
+    fn map<W>(&self, f: &mut impl FnMut(&V) -> W) -> Cut<W> {
+        Cut {
+            left: f(&self.left),
+            increments: f(&self.increments),
+            stretch_left: f(&self.stretch_left),
+            stride: f(&self.stride),
+            slack: f(&self.slack),
         }
     }
 }
@@ -96,17 +133,33 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(equations: &Equations, scheme: &dyn Scheme, recipe: &Recipe) -> Self {
+    pub(super) fn new(
+        equations: &Equations,
+        scheme: &dyn Scheme,
+        recipe: &Recipe,
+        precision: Precision,
+        watches: Option<&Watches>,
+    ) -> Self {
+        use Extent::{Count, EachState, One};
         let is_fixed = matches!(recipe.motion, Motion::Fixed { .. });
-        let carried = if is_fixed { scheme.needs().carried } else { Vec::new() };
+        let state = if is_fixed {
+            State::extents(scheme.needs().carried, precision)
+        } else {
+            State { x: EachState, carried: Vec::new(), residue: None }
+        };
+        let cut =
+            Cut { left: One, increments: Count(equations.noises.len()), stretch_left: One, stride: One, slack: One };
         let walker = match (recipe.motion, scheme.embedded()) {
-            (Motion::Adaptive { is_dense }, Some(embedded)) => Some(Walker::extents(embedded, is_dense)),
+            (Motion::Adaptive { is_dense }, Some(embedded)) => {
+                Some(Walker::extents(embedded, precision, is_dense, watches.map(|watches| watches.next_modes.len())))
+            }
             _ => None,
         };
         let extents = Path {
-            state: State { x: Extent::EachState, carried },
-            passage: equations.can_stop().then(|| Passage::all(Extent::One)),
+            state,
+            passage: equations.can_stop().then(|| Passage::all(One)),
             walker,
+            cut: (is_fixed && watches.is_some()).then_some(cut),
         };
 
         let mut next_row = 0;
@@ -115,8 +168,9 @@ impl Layout {
             Slot { row: next_row - count, count }
         };
         let path = extents.map(&mut |extent| match extent {
-            Extent::One => allot(1),
-            Extent::EachState => allot(equations.states.len()),
+            One => allot(1),
+            &Count(count) => allot(count),
+            EachState => allot(equations.states.len()),
         });
         Self { path, observables: allot(equations.observables.len()) }
     }

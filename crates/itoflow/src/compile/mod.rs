@@ -2,6 +2,7 @@
 
 mod barriers;
 pub(crate) mod cuda;
+mod cuts;
 pub(crate) mod draws;
 mod kernels;
 pub(crate) mod layout;
@@ -11,6 +12,7 @@ mod start;
 mod sums;
 mod symbols;
 mod task;
+mod watching;
 
 pub use self::kernels::MAX_INSTRUCTIONS;
 pub(crate) use self::kernels::{Kernels, step_instructions};

@@ -3,12 +3,15 @@
 use itoflow_graph::{Equations, Input, Node};
 use itoflow_kernel::Program;
 
+use super::cuts::plan_round;
 use super::draws::{Draw, Draws};
 use super::layout::{Passage, Path};
 use super::recipe::{Motion, Recipe, RunInput};
 use super::symbols::Symbols;
 use super::task::{Compiled, Status, Task};
-use crate::method::{Clock, Noise, State, Value};
+use super::watching::Watching;
+use crate::method::lookout::Lookout;
+use crate::method::{Clock, Noise, Value};
 use crate::{Outcome, Real, Result};
 
 /// The programs that a recipe needs after its start.
@@ -19,7 +22,7 @@ pub(super) fn tasks(equations: &Equations, recipe: &Recipe) -> Vec<Task> {
         Motion::Fixed { is_traced: true, .. } => vec![Task::Step, Task::TracedStep, Task::TracedObserve],
         Motion::Adaptive { .. } => vec![Task::Step, Task::Interpolate],
     };
-    if equations.can_stop() && !equations.is_stochastic() {
+    if equations.can_stop() && !equations.is_stochastic() && matches!(recipe.motion, Motion::Fixed { .. }) {
         tasks.extend([Task::Bisect, Task::Settle]);
     }
     if !equations.observables.is_empty() {
@@ -57,11 +60,14 @@ impl<T: Real> Compiled<T> {
     }
 }
 
-pub(super) fn compile<T: Real>(task: Task, symbols: &Symbols) -> Result<Compiled<T>> {
+pub(super) fn compile<'a, T: Real>(task: Task, symbols: &'a Symbols<'a>) -> Result<Compiled<T>> {
+    let watching = Watching::new(symbols);
     let path = symbols.path();
     let body = match task {
         Task::Start => unreachable!("the start is compiled by itself"),
-        Task::Step if path.walker.is_some() => adaptive_step(symbols, path),
+        Task::Step if path.walker.is_some() => {
+            adaptive_step(symbols, watching.as_ref().map(|each| each as &dyn Lookout), path)
+        }
         Task::Step => fixed_step(symbols, path),
         Task::TracedStep => {
             let step = fixed_step(symbols, path);
@@ -86,26 +92,43 @@ pub(super) fn compile<T: Real>(task: Task, symbols: &Symbols) -> Result<Compiled
 
 fn fixed_step<'a>(symbols: &'a Symbols, path: Path<Value<'a>>) -> Body<'a> {
     let is_uniform = matches!(symbols.recipe.motion, Motion::Fixed { is_uniform: true, .. });
-    let clock = Clock {
+    let mut clock = Clock {
         start: symbols.input(Input::Time),
         step: if is_uniform { symbols.run_input(RunInput::Step) } else { symbols.input(Input::Step) },
         end: symbols.input(Input::NextTime),
         index: None,
     };
-    let noise = symbols.draws(Draw::Increments).map(|increments| {
+    let mut noise = symbols.draws(Draw::Increments).map(|increments| {
         let areas = symbols.draws(Draw::Areas).unwrap_or(increments.constant(0.0));
         Noise { increments, areas }
     });
+    let round =
+        Watching::new(symbols).zip(path.cut).map(|(lookout, cut)| plan_round(symbols, lookout, &path, &cut, noise));
+    if let Some(round) = &round {
+        clock = round.clock;
+        noise = round.noise;
+    }
     let free = symbols.scheme.step(clock, path.state.clone(), noise);
     let suspects = symbols.each_state(free.x);
-    let next = symbols.meet_barriers(clock, path, free);
+    let mut next = symbols.meet_barriers(clock, path.clone(), free);
+    if let Some(round) = round {
+        next = Path { cut: Some(round.cut), ..next.where_else(round.is_taken, &path) };
+    }
     Body { draws: symbols.recipe.draws.clone(), suspects, ..Body::of(next) }
 }
 
-fn adaptive_step<'a>(symbols: &'a Symbols, mut path: Path<Value<'a>>) -> Body<'a> {
-    let (Some(controller), Some(walker)) = (symbols.controller(), &path.walker) else { return Body::of(path) };
+fn adaptive_step<'a>(
+    symbols: &'a Symbols,
+    lookout: Option<&'a dyn Lookout<'a>>,
+    mut path: Path<Value<'a>>,
+) -> Body<'a> {
+    let (Some(controller), Some(walker)) = (symbols.controller(lookout), &path.walker) else { return Body::of(path) };
     let mut advance = controller.attempt(walker, symbols.input(Input::Time));
-    path.passage = path.passage.map(|passage| symbols.watch_walker(controller, &mut advance.walker, passage));
+    if path.passage.is_some() {
+        let walker = &mut advance.walker;
+        let has_crossed = symbols.has_crossed(controller.time(walker.elapsed), walker.state.x);
+        walker.outcome = has_crossed.select(Outcome::Stopped.number(), walker.outcome);
+    }
     path.walker = Some(advance.walker);
     let suspects = advance.tried.into_iter().flat_map(|value| symbols.each_state(value)).collect();
     Body { suspects, ..Body::of(path) }
@@ -126,10 +149,6 @@ fn within_crossing<'a>(
 ) -> Moment<'a> {
     let step = fraction * passage.step;
     let end = passage.start + step;
-    let last = path.walker.as_ref().and_then(|walker| walker.last.as_ref());
-    if let (Some(controller), Some(last)) = (symbols.controller(), last) {
-        return Moment { t: controller.time(end), x: controller.within(last, fraction) };
-    }
     let clock = Clock { start: passage.start, step, end, index: None };
     Moment { t: end, x: symbols.scheme.step(clock, path.state.clone(), None).x }
 }
@@ -146,20 +165,18 @@ fn settle<'a>(symbols: &'a Symbols, mut path: Path<Value<'a>>) -> Body<'a> {
     if let Some(passage) = path.passage {
         let fraction = passage.low + passage.width;
         let crossing = within_crossing(symbols, &path, passage, fraction);
-        path.passage = Some(passage.located(crossing.t, fraction));
-        if path.walker.is_none() {
-            path.state = State { x: passage.is_open().select(crossing.x, path.state.x), ..path.state };
-        }
+        path.passage = Some(passage.located(crossing.t));
+        path.state.x = passage.is_open().select(crossing.x, path.state.x);
     }
     Body::of(path)
 }
 
 fn interpolate<'a>(symbols: &'a Symbols, mut path: Path<Value<'a>>) -> Body<'a> {
-    let (Some(controller), Some(walker)) = (symbols.controller(), &path.walker) else { return Body::of(path) };
+    let (Some(controller), Some(walker)) = (symbols.controller(None), &path.walker) else { return Body::of(path) };
     let mut elapsed = symbols.input(Input::Time);
     if let Some(passage) = &mut path.passage {
-        let has_stopped = walker.outcome.equals(Outcome::Stopped.number()) * passage.start.at_most(elapsed);
-        elapsed = has_stopped.select(passage.start, elapsed);
+        let has_stopped = walker.outcome.equals(Outcome::Stopped.number()) * walker.elapsed.at_most(elapsed);
+        elapsed = has_stopped.select(walker.elapsed, elapsed);
         passage.time = has_stopped.select(controller.time(elapsed), f64::INFINITY);
     }
     path.state.x = symbols.clamp_to_walls(controller.time(elapsed), controller.states_at(walker, elapsed));
@@ -179,7 +196,7 @@ fn status<'a>(symbols: &'a Symbols, path: &Path<Value<'a>>, wanted: Status) -> V
     let has_stopped = path.passage.map_or(until.constant(0.0), Passage::has_ended);
     match (wanted, &path.walker) {
         (Status::IsMoving, Some(walker)) => walker.is_moving(until),
-        (Status::IsMoving, None) => 1.0 - has_stopped,
+        (Status::IsMoving, None) => path.cut.map_or(1.0 - has_stopped, |cut| cut.left),
         (Status::HasStopped, _) => has_stopped,
         (Status::Attempts, walker) => walker.as_ref().map_or(until.constant(0.0), |walker| walker.attempts),
     }

@@ -31,6 +31,8 @@ pub(crate) enum Motion {
         is_uniform: bool,
         /// Whether the states are written out at every step.
         is_traced: bool,
+        /// Whether each path cuts them short at switches and thin features.
+        is_cut: bool,
     },
     Adaptive {
         /// Whether the states are wanted between steps.
@@ -47,10 +49,12 @@ pub(crate) enum RunInput {
     To,
     /// Zero unless the steps are adaptive.
     Tolerance,
+    /// Into how many parts cut steps divide each stretch.
+    Parts,
 }
 
 impl RunInput {
-    const ALL: [Self; 4] = [Self::Step, Self::From, Self::To, Self::Tolerance];
+    const ALL: [Self; 5] = [Self::Step, Self::From, Self::To, Self::Tolerance, Self::Parts];
 
     /// The values of all `Parameter` inputs.
     pub fn after(parameters: &[f64], value: impl Fn(Self) -> f64) -> Vec<f64> {

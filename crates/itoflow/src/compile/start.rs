@@ -4,11 +4,13 @@ use itoflow_graph::{Equations, Input, Node, Start};
 use itoflow_kernel::DRAWS_PER_BLOCK;
 
 use super::draws::{Draw, Draws};
-use super::layout::Passage;
+use super::layout::{Cut, Passage};
 use super::programs::Body;
 use super::recipe::Motion;
 use super::symbols::Symbols;
 use super::task::{Compiled, Task};
+use super::watching::Watching;
+use crate::method::lookout::Lookout;
 use crate::method::{State, Value};
 use crate::{Outcome, Real, Result};
 
@@ -18,7 +20,8 @@ pub(crate) struct Spread {
     pub node: Node,
 }
 
-pub(super) fn compile<T: Real>(symbols: &Symbols) -> Result<(Compiled<T>, Vec<Spread>)> {
+pub(super) fn compile<'a, T: Real>(symbols: &'a Symbols<'a>) -> Result<(Compiled<T>, Vec<Spread>)> {
+    let watching = Watching::new(symbols);
     let now = symbols.input(Input::Time);
     let draws = StartDraws::new(symbols.equations);
     let mut path = symbols.path();
@@ -26,10 +29,12 @@ pub(super) fn compile<T: Real>(symbols: &Symbols) -> Result<(Compiled<T>, Vec<Sp
     let spreads = place_states(symbols, &draws, now, x);
 
     if matches!(symbols.recipe.motion, Motion::Fixed { .. }) {
-        path.state = State::first(symbols.scheme, now, x);
+        path.state = State::first(symbols.scheme, now, x).in_precision(symbols.precision);
+        path.cut = path.cut.map(|_| Cut::start(now));
     }
     path.passage = path.passage.map(|_| Passage::start(now, symbols.has_crossed(now, x)));
-    path.walker = symbols.controller().map(|controller| controller.start(x));
+    path.walker =
+        symbols.controller(watching.as_ref().map(|each| each as &dyn Lookout)).map(|controller| controller.start(x));
     if let (Some(walker), Some(passage)) = (&mut path.walker, path.passage) {
         walker.outcome = passage.has_ended() * Outcome::Stopped.number();
     }

@@ -1,9 +1,9 @@
 //! The algebra of schemes on the nodes of a graph, from which one program is made.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::ops::Range;
 
-use itoflow_graph::{Binary, Dependence, Derived, Equations, Graph, Input, Node, Op, Unary};
+use itoflow_graph::{Binary, Dependence, Derived, Equations, Graph, Input, Node, Op, Unary, Watches};
 use itoflow_kernel::Program;
 
 use super::draws::Draw;
@@ -11,6 +11,7 @@ use super::layout::{Layout, Path};
 use super::recipe::{Motion, Recipe, RunInput};
 use super::sums::weighted_sum;
 use crate::method::controller::Controller;
+use crate::method::lookout::Lookout;
 use crate::method::{Algebra, Id, Scheme, Term, Value};
 use crate::problem::parameters::Binding;
 use crate::{Precision, Real, Result};
@@ -18,10 +19,14 @@ use crate::{Precision, Real, Result};
 pub(super) struct Symbols<'a> {
     pub equations: &'a Equations,
     pub derived: &'a Derived,
+    /// If the steps look out for anything.
+    pub watches: Option<&'a Watches>,
     pub scheme: &'a dyn Scheme,
     pub recipe: &'a Recipe,
     pub layout: &'a Layout,
-    precision: Precision,
+    pub precision: Precision,
+    /// The modes that are held.
+    modes: Cell<Option<Id>>,
     graph: RefCell<Graph>,
     /// One node, or one for each state or noise.
     values: RefCell<Vec<Vec<Node>>>,
@@ -31,6 +36,7 @@ impl<'a> Symbols<'a> {
     pub fn new(
         equations: &'a Equations,
         derived: &'a Derived,
+        watches: Option<&'a Watches>,
         scheme: &'a dyn Scheme,
         recipe: &'a Recipe,
         layout: &'a Layout,
@@ -39,6 +45,8 @@ impl<'a> Symbols<'a> {
         Self {
             equations,
             derived,
+            watches,
+            modes: Cell::default(),
             scheme,
             recipe,
             layout,
@@ -102,7 +110,11 @@ impl<'a> Symbols<'a> {
         self.value(vec![node])
     }
 
+    /// A value cannot be empty, so no rows give a zero.
     pub fn inputs(&self, kind: fn(u32) -> Input, rows: Range<usize>) -> Value<'_> {
+        if rows.is_empty() {
+            return Value { algebra: self, id: self.number(0.0) };
+        }
         self.value(rows.map(|row| self.graph().input(kind(row as u32))).collect())
     }
 
@@ -114,6 +126,21 @@ impl<'a> Symbols<'a> {
     pub fn draws(&self, draw: Draw) -> Option<Value<'_>> {
         let rows = self.recipe.draws.rows(draw);
         (!rows.is_empty()).then(|| self.inputs(Input::Noise, rows))
+    }
+
+    /// One of them.
+    pub fn draw(&self, draw: Draw, k: usize) -> Value<'_> {
+        self.input(Input::Noise((self.recipe.draws.rows(draw).start + k) as u32))
+    }
+
+    /// 1 if time runs forward, and else -1.
+    pub fn direction(&self) -> Value<'_> {
+        (self.run_input(RunInput::To) - self.run_input(RunInput::From)).sign()
+    }
+
+    /// From now on, whatever depends on the modes takes these.
+    pub fn hold(&self, modes: Value) {
+        self.modes.set(Some(modes.id));
     }
 
     /// The path as an iteration finds it.
@@ -128,7 +155,7 @@ impl<'a> Symbols<'a> {
     }
 
     /// If the steps are adaptive.
-    pub fn controller(&self) -> Option<Controller<'_>> {
+    pub fn controller<'b>(&'b self, lookout: Option<&'b dyn Lookout<'b>>) -> Option<Controller<'b>> {
         let Motion::Adaptive { is_dense } = self.recipe.motion else { return None };
         let is_timed = |&drift: &Node| self.derived.graph.dependence(drift).includes(Dependence::TIME);
         let can_hide = !self.equations.barriers.is_empty() || self.derived.drifts.iter().any(is_timed);
@@ -139,6 +166,8 @@ impl<'a> Symbols<'a> {
             to: self.run_input(RunInput::To),
             tolerance: self.run_input(RunInput::Tolerance),
             can_hide,
+            is_opaque: false,
+            lookout,
             is_dense,
         })
     }
@@ -148,11 +177,23 @@ impl<'a> Symbols<'a> {
         self.import(roots, t.id, x.id, &[])
     }
 
+    /// The same for rates along a slope.
+    pub fn evaluate_along(&self, roots: Vec<Option<Node>>, t: Value, x: Value, slope: Value) -> Value<'_> {
+        self.import(roots, t.id, x.id, &self.each_state(slope))
+    }
+
     fn import(&self, roots: impl IntoIterator<Item = Option<Node>>, t: Id, x: Id, noises: &[Node]) -> Value<'_> {
         let roots: Vec<Option<Node>> = roots.into_iter().collect();
         let present: Vec<Node> = roots.iter().flatten().copied().collect();
+        let states = self.equations.states.len() as u32;
+        let direction = self.watches.map(|_| self.node(self.direction()));
+        let source = self.watches.map_or(&self.derived.graph, |watches| &watches.graph);
         let mut graph = self.graph();
-        let copies = graph.import(&self.derived.graph, &present, |graph, op| match op {
+        let copies = graph.import(source, &present, |graph, op| match op {
+            Op::Input(Input::Step) => direction,
+            Op::Input(Input::State(index)) if index >= states => {
+                Some(self.nth(self.modes.get()?, (index - states) as usize))
+            }
             Op::Input(Input::Time) => Some(self.nth(t, 0)),
             Op::Input(Input::State(index)) => Some(self.nth(x, index as usize)),
             Op::Input(Input::Noise(index)) => Some(noises[index as usize]),
@@ -222,13 +263,11 @@ impl Algebra for Symbols<'_> {
     }
 
     fn drift(&self, t: Id, x: Id) -> Id {
-        let free = self.import(self.derived.drifts.iter().copied().map(Some), t, x, &[]);
-        match self.recipe.motion {
-            Motion::Adaptive { .. } => {
-                self.slide_along_walls(Value { id: t, ..free }, Value { id: x, ..free }, free).id
-            }
-            _ => free.id,
-        }
+        let drifts = match (self.recipe.motion, self.watches) {
+            (Motion::Adaptive { .. }, Some(watches)) => &watches.drifts,
+            _ => &self.derived.drifts,
+        };
+        self.import(drifts.iter().copied().map(Some), t, x, &[]).id
     }
 
     fn diffusion(&self, t: Id, x: Id, z: Id) -> Id {

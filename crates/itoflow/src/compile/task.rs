@@ -13,7 +13,7 @@ pub(crate) enum Task {
     Start,
     /// In an adaptive step, the time input is the elapsed time that the paths are to reach.
     Step,
-    /// For an ODE that can stop: one halving of the bracket around each new crossing.
+    /// For an ODE on fixed steps that can stop: one halving of the bracket around each new crossing.
     Bisect,
     /// What ends that search.
     Settle,

@@ -7,7 +7,8 @@ use super::executor::Executor;
 use super::noise::{NoiseArrays, NoiseSource, NoiseWindow};
 use super::tally::{Checked, Failures, Tally};
 use crate::method::arrays::{ArrayAlgebra, Arrays, Operand};
-use crate::method::controller::{Controller, Walker, WalkerPart};
+use crate::method::controller::Controller;
+use crate::method::walker::{Walker, WalkerPart};
 use crate::method::{Noise, State};
 use crate::plan::{Adaptive, Plan};
 use crate::{Error, Outcome, Result};
@@ -39,7 +40,8 @@ impl<Array: Clone> ArrayPaths<Array> {
         let clock = algebra.clock(plan.grid().tick(index), index as usize);
         let state = match self.state.take() {
             Some(state) => state.map(&mut |part| algebra.value(part.clone())),
-            None => State::first(plan.scheme(), clock.start, algebra.value(Operand::Array(self.x.clone()))),
+            None => State::first(plan.scheme(), clock.start, algebra.value(Operand::Array(self.x.clone())))
+                .in_precision(plan.precision),
         };
         let mut normals = normals.into_iter().map(|array| algebra.value(Operand::Array(array)));
         let noise = normals
@@ -69,7 +71,9 @@ impl<Array: Clone> ArrayPaths<Array> {
                 from: algebra.constant(plan.grid().start()),
                 to: algebra.constant(plan.grid().end()),
                 tolerance: algebra.constant(adaptive.tolerance),
-                can_hide: false,
+                is_opaque: true,
+                can_hide: true,
+                lookout: None,
                 is_dense: adaptive.is_dense,
             };
             let walker = match &self.walker {

@@ -157,10 +157,12 @@ impl<T: Real> Block<T> {
     }
 
     /// Calls `on_failure` with the position of each path that has a value that is not finite, and makes that value
-    /// the one standard NaN. If it is a state, so are all the path's values.
+    /// the one standard NaN. If it is a state, so are all the path's values. An observable such as `I/t` may be
+    /// undefined at the very start, and that fails no path.
     pub(super) fn mark_failures(&mut self, checked: Checked, mut on_failure: impl FnMut(usize)) {
         let states = self.layout.states().rows();
         let observables = self.layout.checked_observables(checked == Checked::StatesAndObservables).rows();
+        let has_begun = self.step > 0;
         let rows = || states.clone().chain(observables.clone());
         for (index, (tile, paths)) in self.tiles_mut().enumerate() {
             // This pass vectorises, which the search does not.
@@ -171,7 +173,9 @@ impl<T: Real> Block<T> {
             }
             for lane in 0..paths.len() {
                 let Some(first) = rows().find(|&row| !tile.values[row][lane].is_finite()) else { continue };
-                on_failure(index * TILE + lane);
+                if has_begun || states.contains(&first) {
+                    on_failure(index * TILE + lane);
+                }
                 for row in rows() {
                     if states.contains(&first) || !tile.values[row][lane].is_finite() {
                         tile.values[row][lane] = T::nan();

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use itoflow_kernel::{Streams, TILE, Tick};
 
 use super::block::Block;
+use super::cuts::{later_rounds, later_tick};
 use super::engine::{Engine, Ready, beyond_a_wall};
 use super::executor::{Executor, Tiled};
 use super::tally::{Checked, FailedRow, Failures, Tally};
@@ -15,7 +16,7 @@ use crate::base::statistics::{LEAF, Moments, Sketch, Sketches};
 use crate::compile::Task;
 use crate::compile::cuda::Header;
 use crate::device::{Device, Session, statistics};
-use crate::{Outcome, Real, Result};
+use crate::{Outcome, Real, Result, Stream};
 
 /// About how many operations one launch does, so that progress and Ctrl-C stay alive.
 const LAUNCH_WORK: u64 = 1 << 38;
@@ -147,10 +148,27 @@ impl<'a, T: Real> OnDevice<'a, T> {
 
     /// Takes fixed steps toward a point of the grid, and returns the one that they reached.
     fn take_fixed_steps(&mut self, step: Ready<T>, until: u64) -> Result<u64> {
+        if self.engine.layout().path.cut.is_some() {
+            return self.take_cut_step(step).map(|()| self.step + 1);
+        }
         let end = until.min(self.step + self.window);
         let ticks: Vec<Tick> = (self.step..end).map(|index| self.engine.plan.grid().tick(index)).collect();
         self.run(step, &ticks, Header { step: self.step, iterations: end - self.step, ..self.header })?;
         Ok(end)
+    }
+
+    fn take_cut_step(&mut self, step: Ready<T>) -> Result<()> {
+        let tick = self.engine.plan.grid().tick(self.step);
+        let header = Header { step: self.step, ..self.header };
+        let mut unfinished = found(self.run(step, &[tick], header)?);
+        for round in later_rounds(tick) {
+            if unfinished.is_none() {
+                break;
+            }
+            let stream_offset = Stream::round_offset(round?).into();
+            unfinished = found(self.run(step, &[later_tick(tick)], Header { stream_offset, ..header })?);
+        }
+        Ok(())
     }
 
     fn walk(&mut self, step: Ready<T>, elapsed: f64) -> Result<()> {

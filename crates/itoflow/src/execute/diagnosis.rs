@@ -12,7 +12,8 @@ use super::host::{Host, HostMemory};
 use super::tally::FailedRow;
 use crate::base::grid::instant;
 use crate::compile::Task;
-use crate::method::controller::{WalkerPart, max_adaptive_steps};
+use crate::method::controller::max_adaptive_steps;
+use crate::method::walker::WalkerPart;
 use crate::plan::Plan;
 use crate::{Outcome, Real, Result, readable};
 
@@ -194,7 +195,7 @@ impl<T: Real> Host<'_, T> {
     fn last_values(&self, row: u64) -> Vec<String> {
         let problem = &self.engine.plan.problem;
         let path = &self.engine.layout().path;
-        let slot = path.walker.as_ref().map_or(path.state.x, |walker| walker.x);
+        let slot = path.walker.as_ref().map_or(path.state.x, |walker| walker.state.x);
         let states = problem.model.state_names().into_iter().zip(first_lanes(&self.values()[slot.rows()]));
         let states = states.filter(|(_, value)| value.is_finite()).take(MOST_STATES_SHOWN);
         let varied =

@@ -10,7 +10,7 @@ use super::arrays::ArrayPaths;
 use super::host::{Host, HostMemory};
 use super::noise::NoiseArrays;
 use crate::method::arrays::{Arrays, Operand};
-use crate::method::controller::WalkerPart;
+use crate::method::walker::WalkerPart;
 use crate::{Error, Field, Real, Result};
 
 #[derive(Clone)]

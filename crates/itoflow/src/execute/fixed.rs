@@ -6,6 +6,7 @@ use itoflow_kernel::{Call, Row, TILE, Tick, Workspace};
 use rayon::prelude::*;
 
 use super::block::Tile;
+use super::cuts::finish_step;
 use super::engine::{Engine, Ready};
 use super::host::{Host, HostMemory};
 use crate::base::threads;
@@ -67,10 +68,12 @@ impl<T: Real> Stretch<'_, T> {
         }
         let program = self.ready.program;
         let source = self.engine.noise();
+        let is_cut = self.engine.layout().path.cut.is_some();
         let mut step = self.steps.start;
         while step < self.steps.end {
             let noise = source.as_ref().map(|source| tile.noise.from(source, step..self.horizon, paths, workspace));
-            let end = noise.as_ref().map_or(self.steps.end, |noise| noise.end.min(self.steps.end));
+            let last = if is_cut { step + 1 } else { self.steps.end };
+            let end = noise.as_ref().map_or(last, |noise| noise.end.min(last));
             let taken = (step - self.steps.start) as usize;
             let call = Call {
                 iterations: (end - step) as usize,
@@ -83,6 +86,9 @@ impl<T: Real> Stretch<'_, T> {
                 outputs: &mut outputs[taken * program.outputs().len()..],
             };
             program.run(call, workspace)?;
+            if is_cut {
+                finish_step(self.engine, self.ready, step, tile, paths, workspace)?;
+            }
             step = end;
         }
         Ok(())

@@ -14,7 +14,7 @@ use super::trace::Trace;
 use crate::base::grid::instant;
 use crate::compile::Task;
 use crate::compile::recipe::Motion;
-use crate::method::controller::WalkerPart;
+use crate::method::walker::WalkerPart;
 use crate::{Outcome, Real, Result};
 
 /// All the memory of a [`Host`], which one thread reuses from block to block.

@@ -8,7 +8,7 @@ use super::engine::Ready;
 use super::host::{Host, HostMemory};
 use crate::base::grid::instant;
 use crate::compile::layout::Slot;
-use crate::method::controller::Walker;
+use crate::method::walker::Walker;
 use crate::{Progress, Real, Result};
 
 const MOST_ITERATIONS: usize = 32;

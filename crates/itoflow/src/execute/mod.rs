@@ -3,6 +3,7 @@
 pub(crate) mod arrays;
 pub(crate) mod block;
 mod culprit;
+mod cuts;
 pub(crate) mod device;
 pub(crate) mod diagnosis;
 pub(crate) mod engine;

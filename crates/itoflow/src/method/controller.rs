@@ -4,7 +4,9 @@
 //! without affecting each other.
 
 use super::algebra::Value;
-use super::scheme::{Attempt, Embedded, Extent, Trial};
+use super::lookout::{Blur, Lookout, next_slack};
+use super::scheme::{Attempt, Embedded, State, Trial};
+use super::walker::{LastStep, Walker, Watch};
 use crate::{Outcome, Precision};
 
 /// A path that has taken this many steps gives up if, at its pace so far, it would need more than the limit.
@@ -19,98 +21,6 @@ pub(crate) fn max_adaptive_steps(precision: Precision) -> f64 {
     if precision == Precision::F64 { 1e8 } else { 1e7 }
 }
 
-/// One path's progress. Times are measured from the start, and are positive in either direction.
-///
-/// `V` is whatever stands for each part: its extent, its rows in memory, or its value.
-#[derive(Clone, Debug)]
-pub(crate) struct Walker<V> {
-    pub elapsed: V,
-    /// The size of the next attempt.
-    pub step: V,
-    pub attempts: V,
-    /// An [`Outcome`]'s number. `Finished` means that nothing is wrong.
-    pub outcome: V,
-    pub x: V,
-    slope: V,
-    /// The largest size that each state has had.
-    peak: V,
-    /// Kept if the states are wanted between steps.
-    pub last: Option<LastStep<V>>,
-}
-
-/// The last step that was accepted.
-#[derive(Clone, Debug)]
-pub(crate) struct LastStep<V> {
-    pub start: V,
-    pub size: V,
-    interpolant: Vec<V>,
-}
-
-impl<V> LastStep<V> {
-    fn map<W>(&self, f: &mut impl FnMut(&V) -> W) -> LastStep<W> {
-        LastStep { start: f(&self.start), size: f(&self.size), interpolant: self.interpolant.iter().map(f).collect() }
-    }
-}
-
-impl<V> Walker<V> {
-    pub fn map<W>(&self, f: &mut impl FnMut(&V) -> W) -> Walker<W> {
-        Walker {
-            elapsed: f(&self.elapsed),
-            step: f(&self.step),
-            attempts: f(&self.attempts),
-            outcome: f(&self.outcome),
-            x: f(&self.x),
-            slope: f(&self.slope),
-            peak: f(&self.peak),
-            last: self.last.as_ref().map(|last| last.map(f)),
-        }
-    }
-}
-
-/// The parts of a walker that reports read.
-#[derive(Clone, Copy)]
-pub(crate) enum WalkerPart {
-    Elapsed,
-    Step,
-    Attempts,
-    Outcome,
-}
-
-impl WalkerPart {
-    pub fn of<V>(self, walker: &Walker<V>) -> &V {
-        match self {
-            Self::Elapsed => &walker.elapsed,
-            Self::Step => &walker.step,
-            Self::Attempts => &walker.attempts,
-            Self::Outcome => &walker.outcome,
-        }
-    }
-}
-
-impl Walker<Extent> {
-    pub fn extents(scheme: &dyn Embedded, is_dense: bool) -> Self {
-        use Extent::{EachState, One};
-        let interpolant = vec![EachState; scheme.interpolant_terms()];
-        Self {
-            elapsed: One,
-            step: One,
-            attempts: One,
-            outcome: One,
-            x: EachState,
-            slope: EachState,
-            peak: EachState,
-            last: is_dense.then_some(LastStep { start: One, size: One, interpolant }),
-        }
-    }
-}
-
-impl<'a> Walker<Value<'a>> {
-    /// Whether it has neither ended nor reached this elapsed time.
-    pub fn is_moving(&self, until: Value<'a>) -> Value<'a> {
-        self.elapsed.less(until).select(self.outcome.equals(Outcome::Finished.number()), 0.0)
-    }
-}
-
 /// What is the same for all paths.
 #[derive(Clone, Copy)]
 pub(crate) struct Controller<'a> {
@@ -121,6 +31,10 @@ pub(crate) struct Controller<'a> {
     pub tolerance: Value<'a>,
     /// Whether the field could hide a pulse or a crossing between the stages of a long step.
     pub can_hide: bool,
+    /// Whether nothing is known of the field but its values.
+    pub is_opaque: bool,
+    /// If the equations have switches or thin features.
+    pub lookout: Option<&'a dyn Lookout<'a>>,
     /// Whether the states are wanted anywhere but at the end.
     pub is_dense: bool,
 }
@@ -130,6 +44,20 @@ pub(crate) struct Advance<'a> {
     pub walker: Walker<Value<'a>>,
     /// The states and the slope that it tried, for a diagnosis.
     pub tried: [Value<'a>; 2],
+}
+
+/// A step that has been tried.
+struct Tried<'a> {
+    /// As an elapsed time.
+    end: Value<'a>,
+    size: Value<'a>,
+    attempt: Attempt<'a>,
+}
+
+struct Review<'a> {
+    is_accepted: Value<'a>,
+    /// Its modes hold only if the step is accepted.
+    watch: Watch<Value<'a>>,
 }
 
 impl<'a> Controller<'a> {
@@ -143,7 +71,7 @@ impl<'a> Controller<'a> {
     }
 
     /// 1 if time runs forward, and else -1.
-    pub fn direction(self) -> Value<'a> {
+    fn direction(self) -> Value<'a> {
         (self.to - self.from).sign()
     }
 
@@ -157,6 +85,7 @@ impl<'a> Controller<'a> {
     pub fn start(self, x: Value<'a>) -> Walker<Value<'a>> {
         let zero = x.constant(0.0);
         let span = self.span();
+        let watch = self.lookout.map(|lookout| self.watch_from(lookout, zero, x, zero, x.constant(1.0)));
         let slope = x.drift(self.from);
         // A first step that is too long costs a few rejections, and one that is too short a few more steps.
         let rate = x.equals(0.0).select(0.0, (slope / x).abs()).largest();
@@ -166,32 +95,67 @@ impl<'a> Controller<'a> {
             interpolant[0] = x;
             LastStep { start: zero, size: zero, interpolant }
         });
-        Walker { elapsed: zero, step, attempts: zero, outcome: zero, x, slope, peak: x.abs(), last }
+        Walker {
+            elapsed: zero,
+            step,
+            attempts: zero,
+            outcome: zero,
+            state: State { x, carried: Vec::new(), residue: None }.in_precision(self.precision),
+            slope,
+            peak: x.abs(),
+            noise: self.is_opaque.then_some(zero),
+            watch,
+            last,
+        }
+    }
+
+    fn blur(self, elapsed: Value<'a>, slack: Value<'a>) -> Blur<'a> {
+        let epsilon = self.precision.epsilon();
+        Blur::new(epsilon, elapsed + (self.from.abs() + epsilon * self.span()), slack)
+    }
+
+    /// Takes new modes at a point that was reached with the `old` ones, and looks ahead from there.
+    fn watch_from(
+        self,
+        lookout: &dyn Lookout<'a>,
+        elapsed: Value<'a>,
+        x: Value<'a>,
+        old: Value<'a>,
+        slack: Value<'a>,
+    ) -> Watch<Value<'a>> {
+        let t = self.time(elapsed);
+        let modes = lookout.take_modes(t, x, old);
+        Watch { modes, horizon: lookout.read(t, x, x.drift(t)).horizon(self.blur(elapsed, slack)), slack }
     }
 
     /// Tries one step, unless the path has reached `until` or has ended.
     pub fn attempt(self, walker: &Walker<Value<'a>>, until: Value<'a>) -> Advance<'a> {
         let is_moving = walker.is_moving(until);
-        let end = (walker.elapsed + walker.step).min(self.span());
-        let size = end - walker.elapsed;
-        let time = |fraction: f64| self.time(if fraction == 1.0 { end } else { walker.elapsed + fraction * size });
-        let attempt = self.scheme.attempt(Trial {
-            x: walker.x,
-            slope: walker.slope,
-            step: self.direction() * size,
-            time: &time,
-            interpolates: self.is_dense,
-        });
+        let tried = self.try_step(walker);
+        let Tried { end, size, ref attempt, .. } = tried;
+        let error = self.error(walker, &tried);
+        let mut is_accepted = is_moving.select(error.at_most(1.0), 0.0);
+        let mut step = self.next_size(size, error);
+        let mut slope = attempt.slope;
+        let mut watch = None;
+        if let (Some(lookout), Some(before)) = (self.lookout, walker.watch) {
+            let review = self.review(lookout, walker, before, &tried, is_accepted);
+            is_accepted = review.is_accepted;
+            slope = attempt.state.x.drift(self.time(end));
+            // A step that the lookout has shortened says little of how long one could be.
+            step = (before.horizon.less(walker.step) * size.less(step)).select(step.max(walker.step), step);
+            watch = Some(Watch {
+                modes: is_accepted.select(review.watch.modes, before.modes),
+                horizon: is_moving.select(review.watch.horizon, before.horizon),
+                slack: is_moving.select(review.watch.slack, before.slack),
+            });
+        }
 
-        let error = self.error(walker, &attempt, size);
-        let is_accepted = is_moving.select(error.at_most(1.0), 0.0);
         let keep = |new: Value<'a>, old: Value<'a>| is_accepted.select(new, old);
         let elapsed = keep(end, walker.elapsed);
         let attempts = walker.attempts + is_moving;
-        let step = self.next_size(size, error);
         let is_stuck = self.is_too_short(step, elapsed);
         let trouble = self.trouble(is_stuck, error, elapsed, attempts);
-
         let last = walker.last.as_ref().map(|last| LastStep {
             start: keep(walker.elapsed, last.start),
             size: keep(size, last.size),
@@ -203,37 +167,82 @@ impl<'a> Controller<'a> {
             step: is_moving.select(is_stuck.select(walker.step, step), walker.step),
             attempts,
             outcome: is_moving.select(elapsed.less(self.span()).select(trouble, 0.0), walker.outcome),
-            x: keep(attempt.x, walker.x),
-            slope: keep(attempt.slope, walker.slope),
-            peak: walker.peak.max(walker.x.abs()),
+            state: attempt.state.clone().where_else(is_accepted, &walker.state),
+            slope: keep(slope, walker.slope),
+            peak: walker.peak.max(walker.state.x.abs()),
+            noise: walker.noise.map(|noise| is_moving.select(next_noise(noise, walker, &tried, error), noise)),
+            watch,
             last,
         };
-        Advance { walker, tried: [attempt.x, attempt.slope] }
+        Advance { walker, tried: [attempt.state.x, attempt.slope] }
+    }
+
+    fn try_step(self, walker: &Walker<Value<'a>>) -> Tried<'a> {
+        let mut wanted = walker.step;
+        if let (Some(lookout), Some(watch)) = (self.lookout, walker.watch) {
+            lookout.hold(watch.modes);
+            wanted = wanted.min(watch.horizon);
+        }
+        let end = (walker.elapsed + wanted).min(self.span());
+        let size = end - walker.elapsed;
+        let time = |fraction: f64| self.time(if fraction == 1.0 { end } else { walker.elapsed + fraction * size });
+        let attempt = self.scheme.attempt(Trial {
+            state: walker.state.clone(),
+            slope: walker.slope,
+            step: self.direction() * size,
+            time: &time,
+            interpolates: self.is_dense,
+        });
+        Tried { end, size, attempt }
+    }
+
+    /// Whether a step that `meets_tolerance` has passed over nothing, and what to watch for next either way.
+    fn review(
+        self,
+        lookout: &dyn Lookout<'a>,
+        walker: &Walker<Value<'a>>,
+        before: Watch<Value<'a>>,
+        &Tried { end, size, ref attempt }: &Tried<'a>,
+        meets_tolerance: Value<'a>,
+    ) -> Review<'a> {
+        let blur = self.blur(end, before.slack);
+        let here = lookout.read(self.time(walker.elapsed), walker.state.x, walker.slope);
+        let share = here.review(lookout.read(self.time(end), attempt.state.x, attempt.slope), size, blur);
+        let goes_too_far = share.less(1.0);
+        let is_accepted = goes_too_far.select(0.0, meets_tolerance);
+
+        let is_tiny = size.less(self.precision.epsilon().sqrt() * walker.step);
+        let slack = next_slack(before.slack, goes_too_far.max(is_tiny));
+        let after = self.watch_from(lookout, end, attempt.state.x, before.modes, slack);
+        let shortened = (share * size).max(self.blur(walker.elapsed, slack).time);
+        let horizon = is_accepted.select(after.horizon, goes_too_far.select(shortened, before.horizon));
+        Review { is_accepted, watch: Watch { horizon, ..after } }
     }
 
     /// The attempt's error relative to what is allowed. It is NaN, which rejects the step, if anything is not finite.
-    fn error(self, walker: &Walker<Value<'a>>, attempt: &Attempt<'a>, size: Value<'a>) -> Value<'a> {
-        let inverse = 1.0 / self.allowed_error(walker, attempt, size);
+    fn error(self, walker: &Walker<Value<'a>>, tried: &Tried<'a>) -> Value<'a> {
+        let attempt = &tried.attempt;
+        let inverse = 1.0 / self.allowed_error(walker, tried);
         let mut relative: Vec<_> = attempt.errors.iter().map(|&error| (error * inverse).abs()).collect();
-        relative[0] = relative[0] + (attempt.x + attempt.slope) * 0.0;
+        relative[0] = relative[0] + (attempt.state.x + attempt.slope) * 0.0;
         self.scheme.combine_errors(&relative.into_iter().map(Value::largest).collect::<Vec<_>>())
     }
 
     /// Each state's error is measured against that state's own size, so units do not matter. Three floors keep a
     /// state that is at or near zero from asking for what floating point cannot give.
-    fn allowed_error(self, walker: &Walker<Value<'a>>, attempt: &Attempt<'a>, size: Value<'a>) -> Value<'a> {
+    fn allowed_error(self, walker: &Walker<Value<'a>>, &Tried { size, ref attempt, .. }: &Tried<'a>) -> Value<'a> {
         let epsilon = self.precision.epsilon();
-        let before = walker.x.abs();
+        let before = walker.state.x.abs();
         let underflow = if self.precision == Precision::F64 { 1e-280 } else { 1e-30 };
-        let cancellation = match attempt.slope.magnitude() {
-            Some(terms) => 4.0 * epsilon * size * terms,
-            None => epsilon * walker.peak,
+        let cancellation = match (walker.noise, attempt.slope.magnitude()) {
+            (None, Some(terms)) => 4.0 * epsilon * size * terms,
+            (noise, _) => (size * noise.unwrap_or(size.constant(0.0))).min(epsilon * walker.peak),
         };
         // Time itself is rounded, so a kink where a state is zero can be located no better than this.
         let blur = 512.0 * epsilon * (walker.elapsed + epsilon * self.span());
         let speed = attempt.slope.abs().max(walker.slope.abs());
         let timing = before.at_most(1e-3 * walker.peak).select(blur * speed, 0.0);
-        self.tolerance * before.max(attempt.x.abs()) + (cancellation + timing + underflow)
+        self.tolerance * before.max(attempt.state.x.abs()) + (cancellation + timing + underflow)
     }
 
     fn next_size(self, size: Value<'a>, error: Value<'a>) -> Value<'a> {
@@ -258,18 +267,26 @@ impl<'a> Controller<'a> {
     }
 
     /// The states at a fraction of the last accepted step.
-    pub fn within(self, last: &LastStep<Value<'a>>, fraction: Value<'a>) -> Value<'a> {
+    fn within(self, last: &LastStep<Value<'a>>, fraction: Value<'a>) -> Value<'a> {
         self.scheme.interpolate(&last.interpolant, fraction)
     }
 
     /// The states at an elapsed time that the path has reached, or NaN if it failed before that.
     pub fn states_at(self, walker: &Walker<Value<'a>>, elapsed: Value<'a>) -> Value<'a> {
-        let x = walker.last.as_ref().map_or(walker.x, |last| {
+        let x = walker.last.as_ref().map_or(walker.state.x, |last| {
             let between = self.within(last, (elapsed - last.start) / last.size);
-            elapsed.less(walker.elapsed).select(between, walker.x)
+            elapsed.less(walker.elapsed).select(between, walker.state.x)
         });
         walker.elapsed.less(elapsed).select(f64::NAN, x)
     }
+}
+
+/// An opaque field does not show how its terms cancel. But a smooth slope never fails a step in which its state barely
+/// moves, so the error of such a step is taken for rounding. That is soon forgotten, since the state may go on shrinking.
+fn next_noise<'a>(noise: Value<'a>, walker: &Walker<Value<'a>>, tried: &Tried<'a>, error: Value<'a>) -> Value<'a> {
+    let barely_moves = (tried.size * walker.slope.abs()).at_most(1e-3 * walker.state.x.abs());
+    let seen = barely_moves.select(8.0 * tried.attempt.errors[0].abs() / tried.size, 0.0);
+    error.at_most(1.0).select(0.7 * noise, noise.less(seen).select(seen, noise))
 }
 
 /// `value` to the number of sixteenths that is nearest to `1/order`. Square roots are far cheaper than a power.

@@ -7,11 +7,13 @@ mod algebra;
 mod amplification;
 pub(crate) mod arrays;
 pub(crate) mod controller;
+pub(crate) mod lookout;
 pub(crate) mod march;
 mod runge_kutta;
 mod scheme;
 mod schemes;
 mod tape;
+pub(crate) mod walker;
 
 pub(crate) use self::algebra::{Algebra, Id};
 pub use self::algebra::{IntoValue, Term, Value};

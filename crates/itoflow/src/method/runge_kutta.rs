@@ -114,10 +114,12 @@ impl Embedded for Pair {
     }
 
     fn attempt<'a>(&self, trial: Trial<'a, '_>) -> Attempt<'a> {
-        let Trial { x, step, time, .. } = trial;
+        let Trial { step, time, .. } = trial;
+        let x = trial.state.x;
         let mut slopes = Slopes { x, step, taken: vec![trial.slope] };
         slopes.take(&self.tableau.stages[1..], time);
-        let next = x.plus(slopes.weighted(self.tableau.weights));
+        let state = trial.state.moved_by(slopes.weighted(self.tableau.weights));
+        let next = state.x;
         let slope = next.drift(time(1.0));
         slopes.taken.push(slope);
         let errors = self.errors.iter().map(|weights| slopes.change(weights)).collect();
@@ -129,7 +131,7 @@ impl Embedded for Pair {
             interpolant.extend([x, change, step * trial.slope - change, 2.0 * change - step * (trial.slope + slope)]);
             interpolant.extend(self.dense.iter().map(|weights| slopes.change(weights)));
         }
-        Attempt { x: next, slope, errors, interpolant }
+        Attempt { state, slope, errors, interpolant }
     }
 
     /// Hairer, Nørsett and Wanner's blend, whose order is that of the method.

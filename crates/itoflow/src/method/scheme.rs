@@ -1,6 +1,7 @@
 //! What a method is to the rest of the engine.
 
 use itoflow_graph::Calculus;
+use itoflow_kernel::Precision;
 
 use super::algebra::{Term, Value};
 
@@ -106,6 +107,8 @@ pub enum Extent {
     One,
     /// One for each of its states.
     EachState,
+    /// So many, whatever the number of states.
+    Count(usize),
 }
 
 /// A path between two steps.
@@ -115,24 +118,59 @@ pub struct State<V> {
     pub x: V,
     /// The scheme's own memory.
     pub carried: Vec<V>,
+    /// In f32, what rounding has so far kept out of `x`. Only [`Self::moved_by`] needs it.
+    pub residue: Option<V>,
 }
 
 impl<V> State<V> {
     pub(crate) fn map<W>(&self, f: &mut impl FnMut(&V) -> W) -> State<W> {
-        State { x: f(&self.x), carried: self.carried.iter().map(f).collect() }
+        State {
+            x: f(&self.x),
+            residue: self.residue.as_ref().map(&mut *f),
+            carried: self.carried.iter().map(f).collect(),
+        }
     }
 }
 
 impl<'a> State<Value<'a>> {
     /// Before a scheme's first step.
     pub(crate) fn first(scheme: &dyn Scheme, t: Value<'a>, x: Value<'a>) -> Self {
-        Self { x, carried: scheme.begin(t, x) }
+        Self { x, carried: scheme.begin(t, x), residue: None }
+    }
+
+    /// With a residue, if the precision calls for one.
+    pub(crate) fn in_precision(self, precision: Precision) -> Self {
+        Self { residue: needs_residue(precision).then(|| self.x.constant(0.0)), ..self }
+    }
+
+    /// This where the condition is not zero, and else the other.
+    pub(crate) fn where_else(self, condition: Value<'a>, other: &Self) -> Self {
+        let choose = |(&this, &other): (&Value<'a>, &Value<'a>)| condition.select(this, other);
+        Self {
+            x: choose((&self.x, &other.x)),
+            carried: self.carried.iter().zip(&other.carried).map(choose).collect(),
+            residue: self.residue.as_ref().zip(other.residue.as_ref()).map(choose),
+        }
     }
 
     /// With these terms added to the states.
     pub fn moved_by(self, terms: impl IntoIterator<Item = Term<Value<'a>>>) -> Self {
-        Self { x: self.x.plus(terms), ..self }
+        let Some(residue) = self.residue else { return Self { x: self.x.plus(terms), ..self } };
+        // Kahan's sum, without which a large state would swallow small increments.
+        let change = residue.plus(terms);
+        let x = self.x + change;
+        Self { x, residue: Some(change - (x - self.x)), ..self }
     }
+}
+
+impl State<Extent> {
+    pub(crate) fn extents(carried: Vec<Extent>, precision: Precision) -> Self {
+        Self { x: Extent::EachState, carried, residue: needs_residue(precision).then_some(Extent::EachState) }
+    }
+}
+
+fn needs_residue(precision: Precision) -> bool {
+    precision == Precision::F32
 }
 
 /// The times of one step.
@@ -225,10 +263,9 @@ pub trait Embedded: Sync {
 }
 
 /// A step that a controller wants tried.
-#[derive(Clone, Copy)]
 pub struct Trial<'a, 'b> {
-    /// The states at its start.
-    pub x: Value<'a>,
+    /// The path at its start.
+    pub state: State<Value<'a>>,
     /// The drift there.
     pub slope: Value<'a>,
     /// Its size, which is negative if time runs backward.
@@ -241,8 +278,8 @@ pub struct Trial<'a, 'b> {
 
 /// What came of a [`Trial`].
 pub struct Attempt<'a> {
-    /// The states at its end.
-    pub x: Value<'a>,
+    /// The path at its end.
+    pub state: State<Value<'a>>,
     /// The drift there.
     pub slope: Value<'a>,
     /// At least one estimate of each state's error.

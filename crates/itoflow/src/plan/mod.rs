@@ -17,6 +17,7 @@ use crate::compile::draws::{Draw, Draws};
 use crate::compile::recipe::{Motion, Recipe, RunInput};
 use crate::method::Scheme;
 use crate::problem::Problem;
+use crate::problem::model::Hazards;
 use crate::problem::simulation::{LabelledRequest, Machine, Solver};
 use crate::{Backend, Grid, Method, Precision, Progress, Real, Result, Save, Simulation, require};
 
@@ -33,6 +34,8 @@ pub(crate) struct Plan<'a> {
     pub seed: u64,
     /// Each step's noise is made of this many equal parts, so that it follows the path of a finer grid.
     pub refinement: u64,
+    /// If fixed steps are cut at switches and thin features, into how many parts each stretch of those is divided.
+    pub cut: Option<u64>,
     /// At how many of the saves statistics are taken.
     pub summarised_times: usize,
     pub glimpses: Vec<LabelledRequest>,
@@ -48,11 +51,12 @@ impl<'a> Plan<'a> {
         let tolerance = stepping::tolerance(timing, &problem, T::PRECISION)?;
         let solver = stepping::solver(timing, &problem, tolerance)?;
         let timeline = stepping::timeline(timing, &output.save, tolerance.is_some())?;
-        let control = stepping::control(timing, output, &problem, &timeline, tolerance);
+        let control = stepping::control(timing, output, &timeline, tolerance);
         let plan = Self {
             precision: T::PRECISION,
             seed: simulation.sample.seed,
             refinement: 1,
+            cut: None,
             summarised_times: output.summarised_times.unwrap_or(usize::MAX),
             glimpses: output.glimpses.clone(),
             backend: machine.backend.map_or_else(Backend::from_environment, Ok)?,
@@ -101,6 +105,13 @@ impl<'a> Plan<'a> {
     pub fn following_finer(&self, refinement: u64) -> Result<Self> {
         let refinement = if self.problem.noises() == 0 { 1 } else { refinement };
         Self { refinement, ..self.clone() }.with_enough_draws()
+    }
+
+    /// With its fixed steps cut wherever they would pass over something, and each such stretch divided so many times
+    /// more finely than it is now. If there is nothing to pass over, or no graph to find it in, it stays as it is.
+    pub fn cutting(&self, parts: u64) -> Self {
+        let can_cut = self.has_compiled_fixed_steps() && self.problem.model.hazards() != Hazards::None;
+        Self { cut: can_cut.then(|| parts * self.cut.unwrap_or(1)), ..self.clone() }
     }
 
     pub fn by(&self, method: Method) -> Self {
@@ -171,8 +182,9 @@ impl<'a> Plan<'a> {
             _ if self.problem.field.is_some() => Motion::ByField,
             Some(adaptive) => Motion::Adaptive { is_dense: adaptive.is_dense },
             None => Motion::Fixed {
-                is_uniform: self.grid().uniform_step().is_some(),
+                is_uniform: self.grid().uniform_step().is_some() && self.cut.is_none(),
                 is_traced: self.traced_stride().is_some(),
+                is_cut: self.cut.is_some(),
             },
         }
     }
@@ -196,6 +208,7 @@ impl<'a> Plan<'a> {
             RunInput::From => self.grid().start(),
             RunInput::To => self.grid().end(),
             RunInput::Tolerance => self.adaptive().map_or(0.0, |adaptive| adaptive.tolerance),
+            RunInput::Parts => self.cut.unwrap_or(1) as f64,
         })
     }
 

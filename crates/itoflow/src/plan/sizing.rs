@@ -15,6 +15,8 @@ pub const MAX_SUMMARIES: u64 = 20_000_000;
 /// What a normal draw and one value's share of a summary cost, in instructions.
 const DRAW_COST: u64 = 40;
 const SUMMARY_COST: u64 = 100;
+/// What looking ahead adds to a step, besides the model's own arithmetic.
+const CUT_COST: u64 = 150;
 
 /// So many rows of a trace, of which one lane is used, stay in the cache.
 const TRACED_ROWS: usize = 512;
@@ -52,7 +54,8 @@ impl Plan<'_> {
         let equations = self.problem.equations();
         let drifts: Vec<Node> = equations.states.iter().map(|state| state.drift).collect();
         let arithmetic = step_instructions(equations, &equations.graph, &drifts, self.scheme(), self.motion());
-        arithmetic + DRAW_COST * self.draws().total() as u64
+        let plain = arithmetic + DRAW_COST * self.draws().total() as u64;
+        if self.cut.is_some() { 2 * plain + CUT_COST } else { plain }
     }
 
     /// Whether the steps cost no more than statistics at every saved time would.
@@ -99,7 +102,7 @@ impl Plan<'_> {
     pub fn traced_stride(&self) -> Option<u64> {
         let is_plain =
             self.has_compiled_fixed_steps() && self.machine.device.is_none() && !self.problem.equations().can_stop();
-        let suits = is_plain && self.rows() == 1 && self.timeline.saves() > TRACED_ROWS;
+        let suits = is_plain && self.cut.is_none() && self.rows() == 1 && self.timeline.saves() > TRACED_ROWS;
         self.timeline.stride().filter(|&stride| suits && stride <= LONGEST_TRACED_STRIDE.min(self.traced_steps()))
     }
 

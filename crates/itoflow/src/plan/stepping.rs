@@ -96,17 +96,11 @@ pub(super) fn timeline(timing: &Timing, save: &Save, is_adaptive: bool) -> Resul
     }
 }
 
-pub(super) fn control(
-    timing: &Timing,
-    output: &Output,
-    problem: &Problem,
-    timeline: &Timeline,
-    tolerance: Option<f64>,
-) -> Control {
+pub(super) fn control(timing: &Timing, output: &Output, timeline: &Timeline, tolerance: Option<f64>) -> Control {
     match tolerance {
         Some(tolerance) => {
             let is_glimpsed = output.glimpses.iter().any(|glimpse| glimpse.request.times > 1);
-            let is_dense = is_glimpsed || problem.equations().can_stop() || timeline.has_inner_saves();
+            let is_dense = is_glimpsed || timeline.has_inner_saves();
             Control::Adaptive(Adaptive { tolerance, is_dense })
         }
         None if timing.steps.is_none() => Control::Undecided { save: output.save.clone() },

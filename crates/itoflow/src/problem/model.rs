@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use itoflow_graph::{Builder, Equations, MAX_TEXT_BYTES};
+use itoflow_graph::{Builder, Equations, MAX_TEXT_BYTES, Watcher};
 
 use crate::base::lock;
 use crate::{Error, Result};
@@ -19,8 +19,17 @@ pub struct Model {
 
 struct Shared {
     equations: Equations,
+    hazards: OnceLock<Hazards>,
     /// Whatever the layers above have made from the equations.
     compiled: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+/// The worst that a fixed step could pass over, and that cutting it would find.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hazards {
+    None,
+    SmoothFeatures,
+    Switches,
 }
 
 impl Model {
@@ -86,6 +95,18 @@ impl Model {
         &self.shared.equations
     }
 
+    pub(crate) fn hazards(&self) -> Hazards {
+        *self.shared.hazards.get_or_init(|| {
+            let equations = self.equations();
+            let drifts: Vec<_> = equations.states.iter().map(|state| state.drift).collect();
+            match equations.watches(&equations.graph, &drifts, Watcher::Cut) {
+                None => Hazards::None,
+                Some(watches) if watches.margins.is_empty() => Hazards::SmoothFeatures,
+                Some(_) => Hazards::Switches,
+            }
+        })
+    }
+
     /// Something compiled earlier that `fits`, or else what `compile` makes now, which is then kept.
     pub(crate) fn cached<K: Any + Send + Sync>(
         &self,
@@ -105,7 +126,7 @@ impl Model {
 
 impl From<Equations> for Model {
     fn from(equations: Equations) -> Self {
-        Self { shared: Arc::new(Shared { equations, compiled: Mutex::default() }) }
+        Self { shared: Arc::new(Shared { equations, hazards: OnceLock::new(), compiled: Mutex::default() }) }
     }
 }
 

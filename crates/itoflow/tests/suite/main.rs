@@ -16,5 +16,6 @@ mod schemes;
 mod sizes;
 mod statistics;
 mod stochastic;
+mod switches;
 #[cfg(target_os = "linux")]
 mod systems;

@@ -3,7 +3,7 @@
 use super::{Method, dop853, tsit5};
 use crate::Result;
 use crate::method::arrays::{ArrayAlgebra, Arrays, Operand, step_once};
-use crate::method::{Embedded, Trial};
+use crate::method::{Embedded, State, Trial};
 
 const MOST_NODES: usize = 9;
 
@@ -97,8 +97,13 @@ fn each_estimate_and_interpolant_has_its_order() {
         let algebra = ArrayAlgebra::new(&series);
         let time = |fraction| algebra.constant(fraction);
         let x = algebra.value(Operand::Array(series.start()));
-        let attempt =
-            pair.attempt(Trial { x, slope: x.drift(time(0.0)), step: time(1.0), time: &time, interpolates: true });
+        let attempt = pair.attempt(Trial {
+            state: State::first(pair, time(0.0), x),
+            slope: x.drift(time(0.0)),
+            step: time(1.0),
+            time: &time,
+            interpolates: true,
+        });
         let order = |value, fraction| series.order(&algebra.take_array(value).unwrap(), fraction);
         assert_eq!(attempt.errors.iter().map(|&error| order(error, 0.0)).collect::<Vec<_>>(), estimates);
         assert_eq!(order(pair.interpolate(&attempt.interpolant, time(0.3)), 0.3), dense);
