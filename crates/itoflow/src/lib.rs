@@ -61,7 +61,7 @@ pub use base::progress::Progress;
 pub use base::random::Stream;
 use base::readable::readable;
 pub use base::saves::Save;
-pub use base::statistics::{QUANTILE_LEVELS, Summary};
+pub use base::statistics::{Doubt, ErrorSource, QUANTILE_LEVELS, Summary, Verdict};
 pub use density::{
     Checkerboard, DataSet, Density, Gaussian, LogDensity, Membership, Mixture, Moons, Posterior, Sampler, Target,
 };
@@ -83,7 +83,7 @@ pub use processes::{Brownian, OrnsteinUhlenbeck};
 pub mod arrays {
     pub use itoflow_graph::{Binary, Unary};
 
-    pub use crate::api::on_arrays::ArraySolution;
+    pub use crate::api::on_arrays::{ArraySolution, ArrayValues, Rerun};
     pub use crate::execute::field::FieldArrays;
     pub use crate::method::arrays::{Arrays, Operand, step_once};
 }

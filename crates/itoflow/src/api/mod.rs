@@ -1,5 +1,6 @@
 //! The ways to carry out a [`crate::Simulation`], and what they return.
 
+mod errors;
 pub(crate) mod on_arrays;
 pub(crate) mod parts;
 pub(crate) mod report;

@@ -14,7 +14,7 @@ use crate::execute::engine::Engine;
 use crate::plan::Plan;
 use crate::problem::simulation::Machine;
 use crate::storage::{Contents, Parameter, ResultFile};
-use crate::{Field, Progress, Real, Result, Simulation, require_memory};
+use crate::{Field, Progress, Real, Result, Simulation, require, require_memory};
 
 /// The size of a run.
 #[derive(Clone, Debug)]
@@ -37,7 +37,8 @@ pub struct Outline {
 impl<'a, T: Real> Simulation<'a, T> {
     /// Checks the run and fills in its defaults, so that it can be sized up before it is carried out.
     pub fn draft(&self) -> Result<Draft<'a, T>> {
-        Ok(Draft { began: Instant::now(), plan: Plan::draft(self)?, field: self.field })
+        let groups_with_errors = self.output.groups_with_errors.unwrap_or(usize::MAX);
+        Ok(Draft { began: Instant::now(), plan: Plan::draft(self)?, field: self.field, groups_with_errors })
     }
 
     /// Checks the run and tells its size, without carrying it out.
@@ -59,6 +60,18 @@ impl<'a, T: Real> Simulation<'a, T> {
     pub fn write(&self, path: impl AsRef<Path>) -> Result<Report> {
         self.draft()?.write(path.as_ref())
     }
+
+    /// Gives a report of this simulation the errors that [`Self::without_errors`] left out, with the same bits.
+    pub fn estimate_errors(&self, report: &mut Report) -> Result<()> {
+        let draft = self.draft()?.summarise_at_most(report.times.len());
+        let plan = draft.settled_plan(report.choice.as_ref())?;
+        require!(
+            report.is_of(&plan),
+            "the report is not of this simulation",
+            "describe the run as it was when the report was made"
+        );
+        report.add_errors(&plan, self.field, usize::MAX)
+    }
 }
 
 /// A [`Simulation`] that is known to make sense.
@@ -67,6 +80,7 @@ pub struct Draft<'a, T: Real> {
     pub(super) began: Instant,
     pub(super) plan: Plan<'a>,
     pub(super) field: Option<&'a dyn Field<T>>,
+    groups_with_errors: usize,
 }
 
 /// A run with its steps chosen and its programs compiled.
@@ -74,6 +88,7 @@ pub(super) struct Settled<'a, T: Real> {
     pub began: Instant,
     pub engine: Engine<'a, T>,
     pub choice: Option<StepChoice>,
+    groups_with_errors: usize,
 }
 
 impl<'a, T: Real> Draft<'a, T> {
@@ -142,11 +157,16 @@ impl<'a, T: Real> Draft<'a, T> {
 
     /// With what an earlier pilot chose, if one was needed.
     pub(super) fn settle_on(self, choice: Option<StepChoice>) -> Result<Settled<'a, T>> {
-        let plan = match &choice {
-            Some(choice) => self.plan.refined(choice.factor)?,
-            None => self.plan,
-        };
-        Ok(Settled { began: self.began, engine: Engine::new(plan, self.field)?, choice })
+        let Self { began, field, groups_with_errors, .. } = self;
+        let engine = Engine::new(self.settled_plan(choice.as_ref())?, field)?;
+        Ok(Settled { began, engine, choice, groups_with_errors })
+    }
+
+    fn settled_plan(self, choice: Option<&StepChoice>) -> Result<Plan<'a>> {
+        match choice {
+            Some(choice) => self.plan.refined(choice.factor),
+            None => Ok(self.plan),
+        }
     }
 }
 
@@ -158,16 +178,17 @@ impl<T: Real> Settled<'_, T> {
     pub fn report(&self, run: CheckedRun) -> Result<Report> {
         let tally = run.found.tally;
         let first_failure = tally.first_failure.map(|row| explain(&self.engine, row)).transpose()?;
-        Ok(Report {
+        let mut report = Report {
             backend: self.engine.backend(),
             choice: self.choice.clone(),
             instability: run.instability,
             groups: run.found.groups,
             glimpses: run.glimpses,
             first_failure,
-            seconds: self.began.elapsed().as_secs_f64(),
             ..Report::new(&self.engine.plan, tally)
-        })
+        };
+        report.add_errors(&self.engine.plan, self.engine.field, self.groups_with_errors)?;
+        Ok(Report { seconds: self.began.elapsed().as_secs_f64(), ..report })
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::Summary;
 use crate::base::memory::with_room;
 use crate::base::outcome::Endings;
+use crate::base::statistics::Margin;
 use crate::plan::Plan;
 use crate::problem::parameters::Variation;
 
@@ -16,6 +17,8 @@ pub struct Group {
     /// How many met a `stop`.
     pub stopped: u64,
     pub(crate) cells: Cells,
+    /// One for each cell, or none if the errors were not estimated.
+    pub(crate) margins: Vec<Margin>,
     quantities: usize,
 }
 
@@ -56,11 +59,13 @@ impl Group {
         let swept = problem.parameters.of_kind(Variation::Swept);
         Self {
             values: swept.map(|varied| problem.value_of(varied, index * plan.paths())).collect(),
-            failed: endings.failed,
-            stopped: endings.stopped,
-            cells,
-            quantities: problem.quantities(),
+            ..Self::unswept(endings, cells, problem.quantities())
         }
+    }
+
+    pub(crate) fn unswept(endings: Endings, cells: Cells, quantities: usize) -> Self {
+        let Endings { failed, stopped } = endings;
+        Self { values: Vec::new(), failed, stopped, cells, margins: Vec::new(), quantities }
     }
 
     /// The summaries, time by time, of the quantity with this position in [`crate::Report::names`].
@@ -75,9 +80,10 @@ impl Group {
 
     #[inline]
     pub(crate) fn cell(&self, index: usize) -> Summary {
-        match &self.cells {
+        let summary = match &self.cells {
             Cells::Summaries(summaries) => summaries[index],
             Cells::Values(values) => Summary::of_one(values[index]),
-        }
+        };
+        self.margins.get(index).map_or(summary, |&margin| summary.with_margin(margin))
     }
 }

@@ -82,6 +82,8 @@ pub(crate) struct Output {
     pub save: Save,
     pub summarised_times: Option<usize>,
     pub glimpses: Vec<LabelledRequest>,
+    /// How many groups get errors, if not all.
+    pub groups_with_errors: Option<usize>,
 }
 
 /// Which paths to keep on the side. The counts are upper bounds.
@@ -261,6 +263,18 @@ impl<'a, T: Real> Simulation<'a, T> {
     /// Takes statistics at no more than so many of the saved times, evenly spread and ending with the last.
     pub fn summarise_at_most(mut self, times: usize) -> Self {
         self.output.summarised_times = Some(times.max(1));
+        self
+    }
+
+    /// Leaves out [`crate::Summary::error`], and the second look at some paths that it takes.
+    /// [`Self::estimate_errors`] can add it later.
+    pub fn without_errors(self) -> Self {
+        self.errors_for_at_most(0)
+    }
+
+    /// Estimates errors for no more than so many of a sweep's groups, evenly spread and ending with the last.
+    pub fn errors_for_at_most(mut self, groups: usize) -> Self {
+        self.output.groups_with_errors = Some(groups);
         self
     }
 

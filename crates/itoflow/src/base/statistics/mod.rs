@@ -8,6 +8,7 @@ mod quantiles;
 mod sketch;
 mod sketches;
 mod summary;
+mod verdict;
 
 pub(crate) use key::key;
 pub(crate) use moments::{FlatMoments, LEAF, Moments};
@@ -16,3 +17,5 @@ pub use quantiles::QUANTILE_LEVELS;
 pub(crate) use sketch::{CountedBucket, GOLDEN_RATIO, Resolution, Sketch};
 pub(crate) use sketches::Sketches;
 pub use summary::Summary;
+pub(crate) use verdict::Margin;
+pub use verdict::{Doubt, ErrorSource, Verdict};

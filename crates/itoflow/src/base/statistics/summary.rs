@@ -2,6 +2,7 @@
 
 use super::moments::Moments;
 use super::quantiles::{QUANTILE_LEVELS, Quantiles};
+use super::verdict::{Margin, Verdict};
 
 /// One quantity at one time, over the paths where it is finite. What is undefined is NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,7 +12,12 @@ pub struct Summary {
     pub count: u64,
     /// The sample mean.
     pub mean: f64,
-    /// The standard error of the mean.
+    /// Half the width of a 95% interval around [`Self::mean`] for the mean of the equations' true solution. It covers
+    /// sampling, steps and rounding.
+    pub error: Option<f64>,
+    /// Which source dominates that error, or why there is none.
+    pub verdict: Verdict,
+    /// The standard error of the mean, which knows only of sampling.
     pub stderr: f64,
     /// The sample variance, or 0 for one path.
     pub var: f64,
@@ -39,6 +45,8 @@ impl Summary {
         Self {
             count: u64::from(value.is_finite()),
             mean,
+            error: None,
+            verdict: Verdict::NotEstimated,
             stderr: zero_unless_failed,
             var: zero_unless_failed,
             skewness: f64::NAN,
@@ -47,6 +55,15 @@ impl Summary {
             max: mean,
             quantiles: [mean; QUANTILE_LEVELS.len()],
             quantile_error: zero_unless_failed,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn with_margin(self, margin: Margin) -> Self {
+        match margin {
+            Margin::NotEstimated => self,
+            Margin::Within { error, source } => Self { error: Some(error), verdict: Verdict::Mostly(source), ..self },
+            Margin::Withheld(doubt) => Self { verdict: Verdict::Withheld(doubt), ..self },
         }
     }
 
@@ -71,6 +88,8 @@ impl Moments {
         Summary {
             count: count as u64,
             mean: self.mean * self.scale,
+            error: None,
+            verdict: Verdict::NotEstimated,
             stderr: (var / count).sqrt() * self.scale,
             var: var * self.scale * self.scale,
             skewness: third / count / (spread * spread.sqrt()),
