@@ -62,7 +62,10 @@ impl OutputFlags {
 
     /// Runs the simulation under a progress bar, keeping what the outputs need.
     pub fn carry_out<T: Real>(&self, simulation: Simulation<T>, plot: &Plot) -> Result<Report> {
-        let simulation = if self.json { simulation } else { simulation.summarise_at_most(text::MAX_TIMES) };
+        let simulation = match self.json {
+            true => simulation,
+            false => simulation.summarise_at_most(text::MAX_TIMES).errors_for_at_most(text::MAX_GROUPS),
+        };
         let simulation = if self.pictures.is_empty() { simulation } else { plot.prepare(simulation)? };
         watch(|progress| {
             let simulation = simulation.progress(progress);

@@ -126,6 +126,7 @@ impl<I: Iterator<Item = Summary> + Clone> Serialize for Series<I> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("count", &List(self.0.clone().map(|summary| summary.count)))?;
         map.serialize_entry("mean", &each(|summary| summary.mean))?;
+        map.serialize_entry("error", &List(self.0.clone().map(|summary| summary.error)))?;
         map.serialize_entry("stderr", &each(|summary| summary.stderr))?;
         map.serialize_entry("var", &each(|summary| summary.var))?;
         map.serialize_entry("skewness", &each(|summary| summary.skewness))?;

@@ -3,6 +3,7 @@
 use ndarray::{Array1, ArrayView1};
 
 use crate::Summary;
+use crate::base::statistics::Moments;
 
 /// A number that was measured from random paths.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -80,5 +81,55 @@ impl Statistic {
                 stderr: stderr(&(coarse.influences - &fine.influences)),
             },
         }
+    }
+}
+
+/// How a mean over the paths that have a value changes from a coarse run to a fine one. Those of other paths merge.
+#[derive(Clone, Copy)]
+pub(super) struct MeanChange {
+    coarse: Moments,
+    fine: Moments,
+    /// Of each path's part in the change, which is zero where it has no value.
+    parts: Moments,
+    /// How many paths have a value on the coarse run alone.
+    lost: usize,
+}
+
+impl MeanChange {
+    pub fn new(coarse_values: &[f64], fine_values: &[f64]) -> Self {
+        let coarse = Moments::of(coarse_values);
+        let fine = Moments::of(fine_values);
+        let deviation = |value: f64, mean: f64| if value.is_finite() { value - mean } else { 0.0 };
+        let [coarse_mean, fine_mean] = [coarse, fine].map(|moments| moments.plain_summary().mean);
+        let pairs = coarse_values.iter().zip(fine_values);
+        let lost = pairs.clone().filter(|(coarse, fine)| coarse.is_finite() && !fine.is_finite()).count();
+        let parts: Vec<f64> = pairs.map(|(&a, &b)| deviation(a, coarse_mean) - deviation(b, fine_mean)).collect();
+        Self { coarse, fine, parts: Moments::of(&parts), lost }
+    }
+
+    pub fn merge(self, later: Self) -> Self {
+        Self {
+            coarse: self.coarse.merge(later.coarse),
+            fine: self.fine.merge(later.fine),
+            parts: self.parts.merge(later.parts),
+            lost: self.lost + later.lost,
+        }
+    }
+
+    /// Without quantiles.
+    pub fn coarse(&self) -> Summary {
+        self.coarse.plain_summary()
+    }
+
+    /// The share of the paths that have a value on the coarse run alone.
+    pub fn share_lost(&self) -> f64 {
+        self.lost as f64 / self.parts.plain_summary().count as f64
+    }
+
+    /// How much higher the coarse mean is. `None` unless both runs have one.
+    pub fn estimate(&self) -> Option<Estimate> {
+        let [coarse, fine, parts] = [self.coarse, self.fine, self.parts].map(|moments| moments.plain_summary());
+        let share = coarse.count.min(fine.count) as f64 / parts.count as f64;
+        (share > 0.0).then(|| Estimate { value: coarse.mean - fine.mean, stderr: parts.stderr / share })
     }
 }

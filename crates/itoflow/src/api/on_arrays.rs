@@ -1,15 +1,23 @@
 //! Carries a simulation out on the arrays of another library.
 
+use std::ops::Range;
+
 use ndarray::{Array2, Array3, ArrayView3};
 
 use super::report::Report;
+use crate::accuracy::error::{Natures, Repeater};
+use crate::base::outcome::Endings;
 use crate::ensemble::follow::{Keeper, follow};
-use crate::execute::Executor;
+use crate::ensemble::group::{Cells, Group};
 use crate::execute::arrays::{NoiseConverter, OnArrays};
 use crate::execute::diagnosis::Failure;
+use crate::execute::{Executor, Tally};
 use crate::method::arrays::Arrays;
 use crate::plan::Plan;
-use crate::{Outcome, Real, Result, Simulation, require};
+use crate::{Error, Outcome, Real, Result, Simulation, require};
+
+/// How many adaptive steps are taken to have added their rounding, where the count is no longer known.
+const UNCOUNTED_STEPS: f64 = 100.0;
 
 /// What [`Simulation::solve_arrays`] gives.
 #[non_exhaustive]
@@ -39,6 +47,8 @@ pub struct ArrayValues<'a> {
 pub struct Rerun<'a> {
     plan: Plan<'a>,
     rows: Vec<usize>,
+    /// It chooses the noise.
+    first_path: u64,
 }
 
 impl Rerun<'_> {
@@ -54,7 +64,7 @@ impl Rerun<'_> {
         start: A::Array,
         noise: impl Fn(Array2<f64>) -> Result<A::Array>,
     ) -> Result<ArraySolution<A::Array>> {
-        solve(&self.plan, 0, arrays, start, &noise)
+        solve(&self.plan, self.first_path, arrays, start, &noise)
     }
 }
 
@@ -92,14 +102,61 @@ impl<T: Real> Simulation<'_, T> {
 
     /// The statistics of what [`Self::solve_arrays`] found, with their errors. `rerun` calls [`Rerun::solve_arrays`],
     /// and returns the values at each of that solution's times, laid out like those that were found.
-    pub fn array_errors(
-        &self,
-        found: ArrayValues,
-        mut rerun: impl FnMut(&Rerun) -> Result<Array3<f64>>,
-    ) -> Result<Report> {
-        let plan = self.draft()?.plan;
-        let _ = (found, &mut rerun);
-        Ok(Report::new(&plan, Default::default()))
+    pub fn array_errors(&self, found: ArrayValues, rerun: impl FnMut(&Rerun) -> Result<Array3<f64>>) -> Result<Report> {
+        let own = self.draft()?.plan;
+        let (times, paths, quantities) = found.values.dim();
+        let has_all_paths = paths as u64 == own.paths() || (paths > 0 && !found.is_divisible);
+        let has_all_names = quantities == found.names.len() && (1..=quantities).contains(&found.states);
+        require!(
+            has_all_paths && has_all_names && times == own.timeline.saves() && !own.needs_pilot(),
+            "values of shape ({times}, {paths}, {quantities}) are not those of this simulation",
+            "give one for each saved time, path and name"
+        );
+        let plan = Plan { summarised_times: usize::MAX, ..own.as_probe(paths as u64) };
+        let mut cells = Cells::with_room(paths as u64, times * quantities);
+        for at_one_time in found.values.outer_iter() {
+            at_one_time.columns().into_iter().for_each(|values| cells.push(&mut values.to_vec()));
+        }
+        let mut report = Report {
+            names: found.names.to_vec(),
+            states: found.states,
+            groups: vec![Group::unswept(Endings::default(), cells, quantities)],
+            ..Report::new(&plan, Tally::default())
+        };
+        if plan.adaptive().is_some() {
+            report.steps = UNCOUNTED_STEPS;
+        }
+        let natures = Natures::opaque(found.states, quantities, plan.problem.noises() > 0);
+        let undivided = (!found.is_divisible).then(|| own.paths());
+        report.add_errors_by(&plan, natures, 1, &mut Caller { rerun, quantities, undivided })?;
+        Ok(report)
+    }
+}
+
+/// Repeats paths by asking whoever holds them.
+struct Caller<F> {
+    rerun: F,
+    quantities: usize,
+    /// If the paths cannot be divided, how many the simulation counts them as.
+    undivided: Option<u64>,
+}
+
+impl<F: FnMut(&Rerun) -> Result<Array3<f64>>> Repeater for Caller<F> {
+    fn values(&mut self, plan: &Plan, rows: Range<u64>) -> Result<Array3<f64>> {
+        let count = rows.end - rows.start;
+        let first_path = rows.start;
+        let source = |row| if self.undivided.is_some() { row } else { plan.problem.rows.source(row) };
+        let rows = rows.map(|row| source(row) as usize).collect();
+        let values = (self.rerun)(&Rerun { plan: plan.as_probe(self.undivided.unwrap_or(count)), rows, first_path })?;
+        let wanted = (plan.timeline.saves(), count as usize, self.quantities);
+        if values.dim() != wanted {
+            return Err(Error::Other(format!("a rerun gave values of shape {:?}, and not {wanted:?}", values.dim())));
+        }
+        Ok(values)
+    }
+
+    fn is_divisible(&self) -> bool {
+        self.undivided.is_none()
     }
 }
 

@@ -169,7 +169,7 @@ pub(super) fn engine_only(seed: u64) -> Result<Vec<Check>> {
     let geometric =
         "dx = 0.5*x*dt + 0.8*x*dW; dw = dW; start x = 1; start w = 0; observe gap = (x - exp(0.18*t + 0.8*w))^2";
     let exact_order = |text: &str, method| {
-        let run = Model::parse(text)?.simulate().to(1.0).method(method).paths(PATHS).seed(seed);
+        let run = Model::parse(text)?.simulate().to(1.0).method(method).paths(PATHS).seed(seed).without_errors();
         let [coarse, fine] = [32, 256].map(|steps| run.clone().steps(steps).run()?.last("gap"));
         Ok::<_, crate::Error>((coarse?.mean / fine?.mean).log2() / 6.0)
     };

@@ -118,12 +118,12 @@ impl Subject for Engine {
             None => format!("x' = -{}*x; start x = {}", process.theta, process.start).parse()?,
         };
         let run = model.simulate().method(method).to(to).steps(steps).paths(paths).seed(seed).save(Save::Every(every));
-        Ok(Some(run.solve()?.states.remove_axis(Axis(2))))
+        Ok(Some(run.without_errors().solve()?.states.remove_axis(Axis(2))))
     }
 
     fn count_calls(&mut self, method: Method, steps: u64) -> Result<u64> {
         let drift = Drift::new(-1.0, 0.0);
-        drift.simulate().start(aview2(&[[1.0]])).method(method).to(1.0).steps(steps).run()?;
+        drift.simulate().start(aview2(&[[1.0]])).method(method).to(1.0).steps(steps).without_errors().run()?;
         Ok(drift.calls.load(Relaxed))
     }
 }

@@ -60,7 +60,7 @@ impl LogDensity {
         for (name, value) in &self.settings {
             run = run.set(name, *value);
         }
-        Ok(run.solve()?.observables.index_axis_move(Axis(0), 0))
+        Ok(run.without_errors().solve()?.observables.index_axis_move(Axis(0), 0))
     }
 }
 

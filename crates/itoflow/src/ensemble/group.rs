@@ -17,9 +17,27 @@ pub struct Group {
     /// How many met a `stop`.
     pub stopped: u64,
     pub(crate) cells: Cells,
-    /// One for each cell, or none if the errors were not estimated.
-    pub(crate) margins: Vec<Margin>,
+    /// If its errors were estimated.
+    pub(crate) margins: Option<Box<Margins>>,
     quantities: usize,
+}
+
+/// The errors of a group's means, by time and then by name.
+#[derive(Clone, Debug)]
+pub(crate) struct Margins {
+    /// So many times in turn share their errors, so that a path saved at every step needs few. The last has its own.
+    stride: usize,
+    all: Vec<Margin>,
+}
+
+impl Margins {
+    pub fn new(stride: usize, all: Vec<Margin>) -> Self {
+        Self { stride, all }
+    }
+
+    pub fn all(&self) -> &[Margin] {
+        &self.all
+    }
 }
 
 /// By time, then by name.
@@ -65,7 +83,7 @@ impl Group {
 
     pub(crate) fn unswept(endings: Endings, cells: Cells, quantities: usize) -> Self {
         let Endings { failed, stopped } = endings;
-        Self { values: Vec::new(), failed, stopped, cells, margins: Vec::new(), quantities }
+        Self { values: Vec::new(), failed, stopped, cells, margins: None, quantities }
     }
 
     /// The summaries, time by time, of the quantity with this position in [`crate::Report::names`].
@@ -75,7 +93,7 @@ impl Group {
 
     /// The summaries of all quantities at the time with this position in [`crate::Report::times`].
     pub fn at(&self, time: usize) -> Vec<Summary> {
-        (0..self.quantities).map(|quantity| self.cell(time * self.quantities + quantity)).collect()
+        (0..self.quantities).map(|quantity| self.summary(time, quantity)).collect()
     }
 
     #[inline]
@@ -84,6 +102,28 @@ impl Group {
             Cells::Summaries(summaries) => summaries[index],
             Cells::Values(values) => Summary::of_one(values[index]),
         };
-        self.margins.get(index).map_or(summary, |&margin| summary.with_margin(margin))
+        self.margins.as_ref().map_or(summary, |margins| summary.with_margin(self.margin(margins, index)))
+    }
+
+    fn margin(&self, margins: &Margins, cell: usize) -> Margin {
+        let cells_from_end = self.cells.len() - cell;
+        if cells_from_end <= self.quantities {
+            return margins.all[margins.all.len() - cells_from_end];
+        }
+        margins.all[cell / self.quantities / margins.stride * self.quantities + cell % self.quantities]
+    }
+
+    pub(crate) fn summary(&self, time: usize, quantity: usize) -> Summary {
+        self.cell(time * self.quantities + quantity)
+    }
+
+    pub(crate) fn quantities(&self) -> usize {
+        self.quantities
+    }
+
+    /// The positions of the times whose errors are not those of the time before.
+    pub(crate) fn times_with_own_errors(&self) -> impl Iterator<Item = usize> {
+        let last = self.cells.len() / self.quantities - 1;
+        self.margins.iter().flat_map(move |margins| (0..last).step_by(margins.stride).chain([last]))
     }
 }

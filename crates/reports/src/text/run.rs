@@ -3,16 +3,19 @@
 use std::io::{self, Write};
 
 use itoflow::support::readable;
-use itoflow::{Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary};
+use itoflow::{Doubt, ErrorSource, Precision, QUANTILE_LEVELS, Report, STOP_TIME, Summary, Verdict};
 
+use super::digits::{rounded, with_error};
 use crate::layout::{Table, counted, number};
 
 /// The most saved times that a table shows.
 pub const MAX_TIMES: usize = 21;
 /// The most swept values.
-const MAX_GROUPS: usize = 51;
+pub const MAX_GROUPS: usize = 51;
 /// Up to so many quantities of a single path stand side by side.
 const MAX_COLUMNS: usize = 8;
+/// Or so many, if each has an error beside it.
+const MAX_COLUMNS_WITH_ERRORS: usize = 4;
 
 /// At most so many of some positions, evenly spread.
 fn spread(count: usize, most: usize) -> impl Iterator<Item = usize> {
@@ -26,7 +29,7 @@ struct Entry {
     summaries: Vec<Summary>,
 }
 
-/// What the reader must be told: the first failed path, and steps that are unstable.
+/// What the reader must be told: the first failed path, steps that are unstable, and errors that are withheld.
 pub fn run_warnings(report: &Report) -> Vec<String> {
     let failed = report.failed;
     let all = report.paths * report.groups.len() as u64;
@@ -36,7 +39,10 @@ pub fn run_warnings(report: &Report) -> Vec<String> {
              the statistics leave those values out\n{first}"
         )
     };
-    report.first_failure.iter().map(failure).chain(report.instability.iter().map(ToString::to_string)).collect()
+    let mut warnings: Vec<String> = report.first_failure.iter().map(failure).collect();
+    warnings.extend(report.instability.iter().map(ToString::to_string));
+    warnings.extend(report.error_warnings());
+    warnings
 }
 
 /// How the run went, and its statistics at some of the saved times and swept values.
@@ -46,8 +52,10 @@ pub fn write_run(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let tables = Tables::of(report);
     if report.paths == 1 {
         tables.write_values(out)?;
+        tables.write_legend(out)?;
     } else {
         tables.write_moments(out)?;
+        tables.write_legend(out)?;
         writeln!(out)?;
         tables.write_quantiles(out)?;
     }
@@ -134,8 +142,9 @@ impl<'a> Tables<'a> {
     }
 
     fn write_values(&self, out: &mut impl Write) -> io::Result<()> {
-        let value = |summary: &Summary| number(summary.mean, self.exact_digits());
-        if self.report.names.len() > MAX_COLUMNS {
+        let value = |summary: &Summary| self.mean(summary);
+        let most_columns = if self.sources().is_empty() { MAX_COLUMNS } else { MAX_COLUMNS_WITH_ERRORS };
+        if self.report.names.len() > most_columns {
             return self.write_long(out, &["value".into()], |summary| vec![value(summary)]);
         }
         let row = |entry: &Entry| [entry.labels.clone(), entry.summaries.iter().map(value).collect()].concat();
@@ -145,15 +154,50 @@ impl<'a> Tables<'a> {
 
     fn write_moments(&self, out: &mut impl Write) -> io::Result<()> {
         let has_counts = self.report.failed > 0 || self.report.stopped > 0;
-        let columns = ["mean ± stderr", "variance", "skewness", "kurtosis", "min", "max"]
-            .into_iter()
-            .chain(has_counts.then_some("paths"));
-        self.write_long(out, &columns.map(String::from).collect::<Vec<_>>(), |summary| {
-            let shape = |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
-            let cells = [self.mean(summary), number(summary.var, 5), shape(summary.skewness), shape(summary.kurtosis)];
-            let extremes = [summary.min, summary.max].map(|value| self.located(value, summary));
-            cells.into_iter().chain(extremes).chain(has_counts.then(|| summary.count.to_string())).collect()
+        let has_several_sources = self.sources().len() > 1;
+        let mut columns = vec![if self.report.has_errors() { "mean ± error" } else { "mean ± stderr" }];
+        columns.extend(has_several_sources.then_some("mostly from"));
+        columns.extend(["variance", "skewness", "kurtosis", "min", "max"]);
+        columns.extend(has_counts.then_some("paths"));
+        self.write_long(out, &columns.into_iter().map(String::from).collect::<Vec<_>>(), |summary| {
+            let mut cells = vec![self.mean(summary)];
+            cells.extend(has_several_sources.then(|| self.shown_source(summary).map_or("-", source_name).into()));
+            cells.extend(higher_moments(summary));
+            cells.extend([summary.min, summary.max].map(|value| self.located(value, summary)));
+            cells.extend(has_counts.then(|| summary.count.to_string()));
+            cells
         })
+    }
+
+    /// What dominates an error that the table shows.
+    fn shown_source(&self, summary: &Summary) -> Option<ErrorSource> {
+        let Verdict::Mostly(source) = summary.verdict else { return None };
+        self.mean(summary).contains('±').then_some(source)
+    }
+
+    /// Those of all the errors that it shows, each once.
+    fn sources(&self) -> Vec<ErrorSource> {
+        let mut sources = Vec::new();
+        for summary in self.entries.iter().flat_map(|entry| &entry.summaries) {
+            sources.extend(self.shown_source(summary).filter(|source| !sources.contains(source)));
+        }
+        sources
+    }
+
+    /// Says what the errors are, and how to make them smaller.
+    fn write_legend(&self, out: &mut impl Write) -> io::Result<()> {
+        let sources = self.sources();
+        let meaning = if self.report.paths == 1 { "the global error" } else { "a 95% interval for the true mean" };
+        let remedy = |source| remedy(source, self.report);
+        match sources[..] {
+            [] => Ok(()),
+            [source] => writeln!(out, "\n± is {meaning}, mostly from {}: {}.", source_name(source), remedy(source)),
+            _ => {
+                writeln!(out, "\n± is {meaning}.")?;
+                let line = |&source| writeln!(out, "Where it is from {}, {}.", source_name(source), remedy(source));
+                sources.iter().try_for_each(line)
+            }
+        }
     }
 
     fn write_quantiles(&self, out: &mut impl Write) -> io::Result<()> {
@@ -169,13 +213,18 @@ impl<'a> Tables<'a> {
         if self.report.precision == Precision::F64 { 10 } else { 7 }
     }
 
-    /// The mean, to the second digit of its standard error.
+    /// The mean and its error, to the last digit that says anything.
     fn mean(&self, summary: &Summary) -> String {
         let Summary { mean, stderr, .. } = *summary;
-        match 1.0 - stderr.log10().floor() {
+        let digits = self.exact_digits();
+        match summary.verdict {
             _ if summary.count == 0 => "-".into(),
-            decimals @ 0.0..=8.0 if mean.abs() < 1e15 => format!("{mean:.0$} ± {stderr:.0$}", decimals as usize),
-            _ => format!("{} ± {}", number(mean, self.digits(mean, stderr, 2)), number(stderr, 2)),
+            Verdict::Withheld(Doubt::HeavyTail | Doubt::Parted | Doubt::Unstable) => "?".into(),
+            // One random path is shown as what it is, and not as a mean.
+            Verdict::Withheld(Doubt::TooFewPaths) if self.report.paths == 1 => number(mean, digits),
+            Verdict::Withheld(_) if stderr > 0.0 => format!("{} ± ?", rounded(mean, 2.0 * stderr)),
+            Verdict::Withheld(_) => format!("{} ± ?", number(mean, 3)),
+            _ => with_error(mean, summary.error.unwrap_or(stderr), digits),
         }
     }
 
@@ -195,4 +244,39 @@ impl<'a> Tables<'a> {
             self.exact_digits()
         }
     }
+}
+
+fn source_name(source: ErrorSource) -> &'static str {
+    match source {
+        ErrorSource::Sampling => "sampling",
+        ErrorSource::Steps => "the steps",
+        ErrorSource::UnresolvedSteps => "possible bias",
+        ErrorSource::Rounding => "rounding",
+        ErrorSource::FailedPaths => "failed paths",
+    }
+}
+
+fn remedy(source: ErrorSource, report: &Report) -> &'static str {
+    match source {
+        ErrorSource::Sampling => "four times the paths would halve it",
+        ErrorSource::Steps if report.tolerance.is_some() => "a tighter tolerance would shrink it",
+        ErrorSource::Steps => "shorter steps would shrink it",
+        ErrorSource::UnresolvedSteps => "none was clearly seen, and more paths would rule more of it out",
+        ErrorSource::Rounding if report.precision == Precision::F32 => "f64 would shrink it",
+        ErrorSource::Rounding => "fewer steps of a higher order would shrink it",
+        ErrorSource::FailedPaths => "mend what makes them fail",
+    }
+}
+
+/// The variance, the skewness and the kurtosis. Those of a random sample end about where its noise begins.
+fn higher_moments(summary: &Summary) -> [String; 3] {
+    let Summary { var, skewness, kurtosis, .. } = *summary;
+    let count = summary.count as f64;
+    let is_sampled = summary.error.is_none_or(|error| error >= summary.stderr);
+    // The standard error of a variance, which is kept above zero for a law of two values.
+    let noise = var * ((kurtosis - 1.0).max(0.1) / count).sqrt();
+    let variance = if is_sampled && noise.is_normal() { rounded(var, noise) } else { number(var, 5) };
+    let decimals = if is_sampled { (count.log10() / 2.0).clamp(1.0, 3.0) as usize } else { 3 };
+    let shape = |value: f64| if value.is_finite() { format!("{value:.decimals$}") } else { "-".into() };
+    [variance, shape(skewness), shape(kurtosis)]
 }

@@ -61,6 +61,7 @@ impl Summary {
     #[inline]
     pub(crate) fn with_margin(self, margin: Margin) -> Self {
         match margin {
+            _ if self.count == 0 => self,
             Margin::NotEstimated => self,
             Margin::Within { error, source } => Self { error: Some(error), verdict: Verdict::Mostly(source), ..self },
             Margin::Withheld(doubt) => Self { verdict: Verdict::Withheld(doubt), ..self },
@@ -69,7 +70,7 @@ impl Summary {
 
     /// The summary of the finite values, without the quantiles.
     pub fn moments_of(values: &[f64]) -> Self {
-        Moments::of(values).summary(Quantiles::UNDEFINED)
+        Moments::of(values).plain_summary()
     }
 
     /// The summary of the finite values, which are reordered.
@@ -80,6 +81,11 @@ impl Summary {
 }
 
 impl Moments {
+    /// Without the quantiles.
+    pub fn plain_summary(&self) -> Summary {
+        self.summary(Quantiles::UNDEFINED)
+    }
+
     pub fn summary(&self, quantiles: Quantiles) -> Summary {
         let count = self.count;
         let [second, third, fourth] = self.sums;

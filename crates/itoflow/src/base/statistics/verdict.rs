@@ -13,7 +13,6 @@ pub enum Verdict {
 
 /// One of the things that part a reported mean from the true one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorSource {
     /// There are only so many paths.
     Sampling,
