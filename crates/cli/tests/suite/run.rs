@@ -10,10 +10,49 @@ const OU: [&str; 2] = ["run", "examples/ou.sde"];
 fn the_table_resolves_a_spread_far_from_zero() {
     let table = stdout(&["run", "dx = dW; start x = 1e8"], "--to 1 --steps 4 --paths 1e5");
     assert!(table.starts_with("euler, 4 steps, 4 evaluations, 100,000 paths, seed 0, f64"), "{table}");
-    for text in ["± 0.0032", "kurtosis", " 99999997.6", " 100000002.3"] {
+    for text in [" ± 0.007 ", "kurtosis", " 99999997.6", " 100000002.3"] {
         assert!(table.contains(text), "{text} in {table}");
     }
     assert!(stdout(&OU, "--to 1 --steps 100 --save all").contains("21 of 101 saved times"));
+}
+
+#[test]
+fn the_table_names_the_source_of_each_error_and_stops_at_its_digits() {
+    let coarse = stdout(&["run", "dx = -x*dt + dW; start x = 0; observe sq = x^2"], "--to 10 --steps 10");
+    let row = |name: &str| coarse.lines().find(|line| line.starts_with(&format!("10  {name} "))).unwrap();
+    assert!(coarse.contains("mean ± error") && row("x").contains("sampling"), "{coarse}");
+    assert!(row("sq").contains(" 1.0 ± 0.9 ") && row("sq").contains("the steps"), "{coarse}");
+
+    // Euler's ten steps give 0.3487 for 0.3679.
+    let single = stdout(&["run", "x' = -x; start x = 1"], "--to 1 --steps 10 --method euler");
+    assert!(single.contains(" 0.349 ± 0.0") || single.contains(" 0.35 ± 0.04"), "{single}");
+    assert!(single.contains("the global error, mostly from the steps"), "{single}");
+}
+
+#[test]
+fn a_withheld_error_is_null_with_a_warning_and_leaves_no_digit() {
+    let chaos = ["run", "examples/lorenz.sde"];
+    let result = json(&chaos, "--to 100 --save 1,100");
+    assert!(look_up(&result, "stats.x.error[0]") < 1e-5 && result["stats"]["x"]["error"][1].is_null());
+    let warning = result["warnings"][0].as_str().unwrap();
+    assert!(warning.contains("at t = 100") && warning.contains("\nhelp: "), "{warning}");
+
+    let output = command(&chaos, "--to 100").output().unwrap();
+    assert!(output.status.success() && stderr(&output).contains(warning));
+    let table = String::from_utf8(output.stdout).unwrap();
+    let row = table.lines().find(|line| line.starts_with("100 ")).unwrap();
+    assert!(row.split_whitespace().skip(1).all(|cell| cell == "?"), "{table}");
+}
+
+#[test]
+fn every_swept_value_that_is_shown_has_an_error() {
+    let model = ["run", "k = 1; x' = -k*x; start x = 1"];
+    let flags = "--to 1 --steps 10 --method euler --sweep k=1:2:5000";
+    assert_eq!(stdout(&model, flags).matches(" ± ").count(), 51);
+    for group in json(&model, flags)["sweep"].as_array().unwrap() {
+        let miss = look_up(group, "stats.x.mean[0]") - (-look_up(group, "params.k")).exp();
+        assert!((1.0..2.5).contains(&(look_up(group, "stats.x.error[0]") / miss.abs())), "{group}");
+    }
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl Report {
         let last = names.pop().unwrap_or_default();
         let mut place = if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) };
 
-        let [first, last] = [withheld.first_time, withheld.last_time].map(|time| readable(self.times[time], 6));
+        let [first, last] = [withheld.first_time, withheld.last_time].map(|time| readable(self.times[time], 10));
         place += &if first == last { format!(" at t = {first}") } else { format!(" from t = {first} to {last}") };
         let values = self.swept.iter().zip(&self.groups[withheld.groups[0]].values);
         let settings: Vec<String> = values.map(|(name, &value)| format!("{name} = {}", readable(value, 6))).collect();
@@ -145,7 +145,7 @@ impl Report {
             groups: &self.groups,
             natures,
             steps: self.steps,
-            pilot_paths: self.choice.as_ref().map(|choice| choice.pilot_paths),
+            choice: self.choice.as_ref(),
             is_unstable: self.instability.is_some(),
         };
         for errors in error::estimate(&run, groups, repeater)? {

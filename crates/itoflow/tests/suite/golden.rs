@@ -71,7 +71,7 @@ impl Digest {
     }
 
     fn of_run<T: Real>(run: &Simulation<T>) -> Self {
-        let solution = run.solve().unwrap();
+        let solution = run.clone().without_errors().solve().unwrap();
         let mut digest = Self::default();
         digest.add(solution.states.iter().chain(&solution.observables).map(|value| value.widen()));
         digest.add(solution.outcomes.iter().map(|&outcome| f64::from(outcome as u8)));

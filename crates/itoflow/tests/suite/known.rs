@@ -118,7 +118,7 @@ impl Known {
     pub fn settings(&self) -> String {
         let mut settings = Vec::new();
         settings.extend(self.method.map(|method| method.to_string()));
-        settings.extend(self.steps.map(|steps| format!("{steps} steps")));
+        settings.extend(self.steps.map(|steps| format!("{steps} step{}", if steps == 1 { "" } else { "s" })));
         settings.extend(self.tolerance.map(|tolerance| format!("tolerance {tolerance:e}")));
         settings.extend(self.paths.map(|paths| format!("{paths} paths")));
         settings.extend(self.is_single.then(|| "f32".into()));

@@ -25,6 +25,8 @@ pub(super) struct Anchors {
     pub probe_saves: Vec<usize>,
     /// The time of the start, and then of each anchor that is not there.
     times: Vec<f64>,
+    /// The most steps of the run that divide the way to every anchor, and to the end.
+    pub spacing: u64,
     /// The most values that a path has at anchors, at however many of the saves statistics are taken.
     pub most_cells: usize,
 }
@@ -33,20 +35,23 @@ impl Anchors {
     pub fn new(plan: &Plan, quantities: usize) -> Self {
         let most = (MOST_CELLS / quantities).clamp(FEWEST_ANCHORS, MOST_ANCHORS);
         let last = plan.summarised().len() - 1;
-        let stride = last.div_ceil(most).max(1);
+        let stride = round_up(last.div_ceil(most));
         let positions: Vec<usize> = (0..last).step_by(stride).chain([last]).collect();
         let saves: Vec<usize> = positions.iter().filter_map(|&position| plan.summarised_save(position)).collect();
         let mut times = vec![plan.grid().start()];
         let mut probe_saves = Vec::new();
+        let mut spacing = plan.timeline.steps();
         for &save in &saves {
-            let time = plan.grid().time(plan.timeline.save_step(save));
+            let step = plan.timeline.save_step(save);
+            spacing = greatest_common_divisor(spacing, step);
+            let time = plan.grid().time(step);
             if times.last() != Some(&time) {
                 times.push(time);
             }
             probe_saves.push(times.len() - 1);
         }
         let most_cells = (plan.timeline.saves().min(most) + 1) * quantities;
-        Self { stride, positions, saves, probe_saves, times, most_cells }
+        Self { stride, positions, saves, probe_saves, times, spacing, most_cells }
     }
 
     pub fn len(&self) -> usize {
@@ -91,6 +96,16 @@ impl Anchors {
     pub fn margins_of_doubt(&self, group: &Group, doubt: Doubt) -> Margins {
         self.margins(vec![Margin::Withheld(doubt); self.len() * group.quantities()])
     }
+}
+
+/// To 1, 2 or 5 times a power of ten, which is likely to divide the number of saves.
+fn round_up(count: usize) -> usize {
+    let power = 10usize.pow(count.max(1).ilog10());
+    [1, 2, 5].into_iter().map(|digit| digit * power).find(|&round| round >= count).unwrap_or(10 * power)
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 /// An uneven grid is held point by point, and twice over while it is made.

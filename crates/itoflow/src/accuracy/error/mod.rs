@@ -22,7 +22,7 @@ use crate::base::spread;
 use crate::base::statistics::Margin;
 use crate::ensemble::group::{Group, Margins};
 use crate::plan::Plan;
-use crate::{Doubt, Error, ErrorSource, Result};
+use crate::{Doubt, Error, ErrorSource, Result, StepChoice};
 
 /// Solves some of a run's paths again, under a plan that was derived from the run's.
 pub(crate) trait Repeater {
@@ -47,8 +47,8 @@ pub(crate) struct Finished<'a> {
     pub natures: Natures<'a>,
     /// For each path. The mean, if they were adaptive.
     pub steps: f64,
-    /// How many paths the pilot ran, if one chose the steps.
-    pub pilot_paths: Option<u64>,
+    /// If a pilot chose the steps.
+    pub choice: Option<&'a StepChoice>,
     pub is_unstable: bool,
 }
 
@@ -75,9 +75,10 @@ pub(crate) fn estimate(run: &Finished, most_groups: usize, repeater: &mut impl R
     if run.plan.scheme().needs().step_index {
         return withhold_all(Doubt::Unchecked);
     }
-    let found = match run.plan.paths() {
-        1 => single::estimate(run, &anchors, &wanted, repeater),
-        _ => paired::estimate(run, &anchors, &wanted, repeater),
+    let found = if run.plan.paths() == 1 || (repeater.is_divisible() && run.has_identical_paths()) {
+        single::estimate(run, &anchors, &wanted, repeater)
+    } else {
+        paired::estimate(run, &anchors, &wanted, repeater)
     };
     match found {
         // Other steps can pass a limit that the run itself kept, which must not lose its result.
@@ -146,6 +147,17 @@ impl Parts {
 }
 
 impl Finished<'_> {
+    /// Whether each group is one path many times over.
+    fn has_identical_paths(&self) -> bool {
+        let is_one_value = |group: &Group, quantity| {
+            group
+                .series(quantity)
+                .all(|each| each.count == 0 || (each.count == self.plan.paths() && each.min == each.max))
+        };
+        let is_one_path = |group| (0..self.natures.len()).all(|quantity| is_one_value(group, quantity));
+        !self.natures.is_any_random() && self.groups.iter().all(is_one_path)
+    }
+
     /// The most that rounding adds to a value of this size by a save, beyond what a comparison would show.
     fn rounding(&self, size: f64, save: usize) -> f64 {
         let timeline = &self.plan.timeline;

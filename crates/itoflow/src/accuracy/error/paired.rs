@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::anchors::Anchors;
 use super::budget::{self, Sample};
+use super::reference::Coarsening;
 use super::sampling::{self, Sampled, student};
 use super::{Finished, GroupErrors, Parts, Repeater, batches, reference, rows_of};
 use crate::accuracy::difference::MeanChange;
@@ -22,8 +23,8 @@ use crate::{Doubt, ErrorSource, Result, Summary};
 const BIAS_PER_CHANGE: f64 = 2.0;
 /// The same for the noise in that change. It is less, since noise inflates the change as well.
 const BIAS_PER_NOISE: f64 = 1.5;
-/// A pilot holds the bias below one standard error at weak order 1, and so below this many at order ½.
-const PILOT_BIAS: f64 = 1.7;
+/// A pilot bounds the bias as at weak order 1. At a lower order it is up to about so many times more.
+const PILOT_BIAS: f64 = 1.5;
 /// It says nothing of a quantity that fewer of its paths have.
 const FEWEST_PILOT_VALUES: f64 = 60.0;
 /// If a larger share of the paths failed, nothing is said of an unbounded quantity.
@@ -47,9 +48,10 @@ pub(super) fn estimate(
     if sample.excess >= 2.0
         && run.natures.is_any_random()
         && reference::is_autonomous(run.plan)
-        && let Some(coarser) = reference::coarser(run.plan, anchors, sample.excess as u64)?
+        && let Some(coarser) = Coarsening::new(run.plan, anchors, sample.excess as u64)
     {
-        let found = Pair::new(run, anchors, coarser.as_probe(sample.paths))?.estimate(&wanted, repeater)?;
+        let probe = coarser.probe(run.plan, anchors, sample.paths)?;
+        let found = Pair::new(run, anchors, probe)?.estimate(&wanted, repeater)?;
         let (settled, open) = found.into_iter().partition(|errors| is_only_sampling(&errors.margins));
         errors = settled;
         wanted = open.iter().map(|errors: &GroupErrors| errors.group).collect();
@@ -173,6 +175,13 @@ impl<'a> Pair<'a> {
     }
 }
 
+/// What better steps do to a mean.
+struct Change {
+    size: f64,
+    /// The half-width of its own interval.
+    noise: f64,
+}
+
 /// One quantity of one group at one time.
 struct Cell<'a> {
     pair: &'a Pair<'a>,
@@ -202,8 +211,8 @@ impl Cell<'_> {
             ..Parts::default()
         };
         for evidence in &self.near {
-            let (change, noise) = self.change(&evidence.change)?;
-            parts.steps = parts.steps.max(BIAS_PER_CHANGE * change);
+            let Change { size, noise } = self.change(&evidence.change)?;
+            parts.steps = parts.steps.max(BIAS_PER_CHANGE * size);
             parts.unresolved = parts.unresolved.max(BIAS_PER_NOISE * noise);
         }
         let mut parts = self.helped_by_pilot(parts);
@@ -273,38 +282,40 @@ impl Cell<'_> {
         Ok(share * (self.known_width)().or(plausible).ok_or(Doubt::FailedPaths)?)
     }
 
-    /// The size of the change that better steps make, and the half-width of its own interval.
-    fn change(&self, change: &MeanChange) -> Result<(f64, f64), Doubt> {
+    fn change(&self, change: &MeanChange) -> Result<Change, Doubt> {
         let run = self.pair.run;
         let range = self.summary.max - self.summary.min;
         let Some(estimate) = change.estimate() else {
             // None of these paths has a value, as when few stop.
             let width = self.width().filter(|_| self.pair.coarse.paths() < run.plan.paths() || self.is_random());
-            return Ok((0.0, if range > 0.0 { range } else { width.ok_or(Doubt::Parted)? }));
+            return Ok(Change { size: 0.0, noise: if range > 0.0 { range } else { width.ok_or(Doubt::Parted)? } });
         };
         let probed = change.coarse();
         let is_whole = self.pair.coarse.paths() == run.plan.paths() && !self.is_random();
         if is_whole || self.is_at_start() {
             // Only chaos makes this change a matter of chance.
-            return Ok((estimate.value.abs(), estimate.margin()));
+            return Ok(Change { size: estimate.value.abs(), noise: estimate.margin() });
         }
         // A sample that is narrower than the run has missed the paths whose changes are largest.
         let narrowness = if probed.var > 0.0 { (self.summary.var / probed.var).sqrt().max(1.0) } else { 1.0 };
         let may_hide_a_flip = run.natures.get(self.quantity).can_jump || probed.var == 0.0;
         let flip = if may_hide_a_flip { range / probed.count as f64 } else { 0.0 };
         let noise = student(probed.count) * libm::hypot(narrowness * estimate.stderr, flip);
-        Ok((estimate.value.abs(), noise))
+        Ok(Change { size: estimate.value.abs(), noise })
     }
 
     /// A pilot has bounded the bias already, on more paths and on coarser grids, where it shows more clearly. That
     /// bound stands unless this sample contradicts it.
     fn helped_by_pilot(&self, parts: Parts) -> Parts {
         let run = self.pair.run;
+        let Some(choice) = run.choice else { return parts };
         let share = self.summary.count as f64 / run.plan.paths() as f64;
-        let was_judged = run.pilot_paths.is_some_and(|paths| paths as f64 * share >= FEWEST_PILOT_VALUES);
-        let helped = Parts { steps: PILOT_BIAS * self.summary.stderr, unresolved: 0.0, ..parts };
-        let is_contradicted = parts.steps - 2.0 * parts.unresolved > helped.steps;
-        let is_telling = was_judged && self.is_random() && helped.steps > 0.0 && !sampling::is_suspect(self.summary);
+        let was_judged = choice.pilot_paths as f64 * share >= FEWEST_PILOT_VALUES;
+        // No statistic had a larger bias than the one that it names, in units of its own standard error.
+        let bound = PILOT_BIAS * choice.bias / choice.allowed * self.summary.stderr;
+        let helped = Parts { steps: bound, unresolved: 0.0, ..parts };
+        let is_contradicted = parts.steps - 2.0 * parts.unresolved > bound;
+        let is_telling = was_judged && self.is_random() && bound > 0.0 && !sampling::is_suspect(self.summary);
         if is_telling && !is_contradicted && helped.total() < parts.total() { helped } else { parts }
     }
 }

@@ -69,7 +69,7 @@ fn tighter<'a>(plan: &Plan<'a>, adaptive: Adaptive, steps: f64) -> Plan<'a> {
     let tolerance = (adaptive.tolerance / gain).max(least);
     let tighter = Plan { precision, control: Control::Adaptive(Adaptive { tolerance, ..adaptive }), ..plan.clone() };
 
-    let is_at_floor = 30.0 * tolerance > adaptive.tolerance;
+    let is_at_floor = !is_clearly_better(&tighter, plan);
     if is_at_floor && plan.solver.method() == Some(Method::Dop853) {
         return tighter.by(Method::Tsit5);
     }
@@ -78,26 +78,57 @@ fn tighter<'a>(plan: &Plan<'a>, adaptive: Adaptive, steps: f64) -> Plan<'a> {
     if is_at_floor || is_opaque || is_worth_it { tighter.by(Method::Dop853) } else { tighter }
 }
 
+/// It is not where a tolerance is already near the least that the arithmetic allows.
+pub(super) fn is_clearly_better(better: &Plan, plan: &Plan) -> bool {
+    let tolerances = better.adaptive().zip(plan.adaptive());
+    tolerances.is_none_or(|(better, own)| 30.0 * better.tolerance <= own.tolerance)
+}
+
 /// The share of a value's size that an adaptive plan may be out by, even where it agrees with another.
 pub(super) fn resolution(plan: &Plan) -> f64 {
     plan.adaptive().map_or(0.0, |adaptive| 4.0 * adaptive.tolerance)
 }
 
-/// On equal steps about so many times as long. `None` if those would be too few, or not clearly coarser.
-pub(super) fn coarser<'a>(plan: &Plan<'a>, anchors: &Anchors, factor: u64) -> Result<Option<Plan<'a>>> {
-    let grid = plan.grid();
-    // The one step more keeps the two grids from sharing a period.
-    let steps = grid.steps() / factor + 1;
-    // Anchors become points of the grid, and must not make it the run's own again.
-    if !plan.has_compiled_fixed_steps() || steps < 16.max(4 * anchors.len() as u64) {
-        return Ok(None);
+/// Equal steps that are longer than a run's.
+#[derive(Clone, Copy)]
+pub(super) struct Coarsening {
+    /// The span is cut into so many equal stretches, each of which ends at any anchor that it holds.
+    stretches: u64,
+    pub steps_per_stretch: u64,
+}
+
+impl Coarsening {
+    /// Steps about so many times as long. `None` if those would be too few, or not clearly longer.
+    pub fn new(plan: &Plan, anchors: &Anchors, factor: u64) -> Option<Self> {
+        let grid = plan.grid();
+        // Anchors between the points of a grid make it uneven, and so slower.
+        let can_meet_anchors = grid.uniform_step().is_some() && anchors.spacing >= 8 * factor;
+        let stretch = if can_meet_anchors { anchors.spacing } else { grid.steps() };
+        // The one step more keeps the two grids from sharing a period.
+        let coarsening = Self { stretches: grid.steps() / stretch, steps_per_stretch: stretch / factor + 1 };
+        // Anchors become points of the grid, and must not make it the run's own again.
+        if !plan.has_compiled_fixed_steps() || coarsening.steps() < 16.max(4 * anchors.len() as u64) {
+            return None;
+        }
+        let longest_step = match grid.uniform_step() {
+            Some(step) => step.abs(),
+            None => (0..grid.steps()).map(|index| grid.tick(index).step.abs()).fold(0.0, f64::max),
+        };
+        (1.5 * longest_step * coarsening.steps() as f64 <= grid.elapsed(grid.steps())).then_some(coarsening)
     }
-    let longest_step = match grid.uniform_step() {
-        Some(step) => step.abs(),
-        None => (0..grid.steps()).map(|index| grid.tick(index).step.abs()).fold(0.0, f64::max),
-    };
-    if 1.5 * longest_step * steps as f64 > grid.elapsed(grid.steps()) {
-        return Ok(None);
+
+    fn steps(self) -> u64 {
+        self.stretches * self.steps_per_stretch
     }
-    plan.on(anchors.timeline(Grid::uniform(grid.start(), grid.end(), steps)?)?).map(Some)
+
+    /// With steps that are barely shorter.
+    pub fn twin(self) -> Self {
+        Self { steps_per_stretch: self.steps_per_stretch + 1, ..self }
+    }
+
+    /// For so many paths in each group.
+    pub fn probe<'a>(self, plan: &Plan<'a>, anchors: &Anchors, paths: u64) -> Result<Plan<'a>> {
+        let grid = Grid::uniform(plan.grid().start(), plan.grid().end(), self.steps())?;
+        plan.as_probe(paths).on(anchors.timeline(grid)?)
+    }
 }

@@ -1,8 +1,9 @@
 //! The global error of one path that has nothing random in it, from solving it again.
 
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, Zip, s};
 
 use super::anchors::Anchors;
+use super::reference::Coarsening;
 use super::{Finished, GroupErrors, Parts, Repeater, batches, budget, reference, rows_of};
 use crate::base::statistics::Margin;
 use crate::plan::Plan;
@@ -16,16 +17,22 @@ const CLOSE: f64 = 1e-5;
 const DOUBTFUL: f64 = 0.02;
 /// Solutions converge if each change is at most this share of the last.
 const CONVERGING: f64 = 0.4;
-/// A solution on half the steps has nothing in common with the run once it is off by this share.
+/// Two solutions have nothing in common once they differ by this share.
 const APART: f64 = 0.1;
 /// One that is so many times the run's size was unstable, which says nothing of the run.
 const EXPLODED: f64 = 100.0;
+
+/// Two solutions of like accuracy are often nearer each other than the truth, so their distance counts so many times.
+const CAUTION_AMONG_EQUALS: f64 = 4.0;
 
 /// A path's values, by anchor and quantity.
 type Values = Array2<f64>;
 
 /// The most that the steps can have changed each value, by anchor and quantity.
 type Bounds = Array2<Result<f64, Doubt>>;
+
+/// Compares a path with another solution. It gives nothing if that does not settle the matter.
+type Judge = fn(&mut Path, Values) -> Option<Bounds>;
 
 pub(super) fn estimate(
     run: &Finished,
@@ -57,8 +64,14 @@ impl<R: Repeater> Ladder<'_, R> {
     fn climb(&mut self) -> Result<()> {
         let plan = self.run.plan;
         if budget::is_long(plan) {
-            self.try_coarser(FAR_COARSER, Path::by_far_coarser)?;
-            self.try_coarser(2, Path::by_half_the_steps)?;
+            let far_coarser = Coarsening::new(plan, self.anchors, FAR_COARSER);
+            self.try_coarser(far_coarser, Path::by_far_coarser)?;
+            // Twins differ by `order / steps` of their error, and the run's is `FAR_COARSER^-order` of it.
+            let order = plan.scheme().order();
+            let enough_steps = u64::from(order).saturating_mul(FAR_COARSER.saturating_pow(order));
+            let twin = far_coarser.filter(|each| each.steps_per_stretch >= enough_steps).map(Coarsening::twin);
+            self.try_coarser(twin, Path::by_twin)?;
+            self.try_coarser(Coarsening::new(plan, self.anchors, 2), Path::by_half_the_steps)?;
         }
         if self.is_done() {
             return Ok(());
@@ -75,22 +88,24 @@ impl<R: Repeater> Ladder<'_, R> {
         self.paths.iter().all(|path| path.bounds.is_some())
     }
 
-    fn try_coarser(&mut self, factor: u64, judge: fn(&mut Path, Values) -> Option<Bounds>) -> Result<()> {
+    fn try_coarser(&mut self, coarsening: Option<Coarsening>, judge: Judge) -> Result<()> {
         if !self.is_done()
-            && let Some(coarser) = reference::coarser(&self.run.plan.as_probe(1), self.anchors, factor)?
+            && let Some(coarsening) = coarsening
         {
+            let coarser = coarsening.probe(self.run.plan, self.anchors, 1)?;
             self.compare(&reference::finer(&coarser, 1)?, judge)?;
         }
         Ok(())
     }
 
-    fn compare(&mut self, plan: &Plan, judge: fn(&mut Path, Values) -> Option<Bounds>) -> Result<()> {
+    fn compare(&mut self, plan: &Plan, judge: Judge) -> Result<()> {
         let values = self.repeater.values(plan, rows_of(self.batch, 1))?;
         for path in self.paths.iter_mut().filter(|path| path.bounds.is_none()) {
             let own = values.slice(s![.., path.group - self.batch[0], ..]);
             path.start = own.row(0).to_vec();
             path.resolution = reference::resolution(plan);
-            path.bounds = judge(path, own.select(ndarray::Axis(0), &self.anchors.probe_saves));
+            path.caution = if reference::is_clearly_better(plan, self.run.plan) { 1.0 } else { CAUTION_AMONG_EQUALS };
+            path.bounds = judge(path, own.select(Axis(0), &self.anchors.probe_saves));
         }
         Ok(())
     }
@@ -104,10 +119,12 @@ struct Path {
     /// As the run found them.
     values: Values,
     start: Vec<f64>,
-    /// Those of a better solution that left some doubt.
-    better: Option<Values>,
+    /// Those of the last solution that left some doubt.
+    earlier: Option<Values>,
     /// Of the solution that it was last compared with.
     resolution: f64,
+    /// By how much the bounds from that are widened.
+    caution: f64,
     bounds: Option<Bounds>,
 }
 
@@ -120,8 +137,9 @@ impl Path {
             noise: 1000.0 * run.plan.precision.epsilon(),
             values: Array2::from_shape_fn((anchors.len(), run.natures.len()), value),
             start: Vec::new(),
-            better: None,
+            earlier: None,
             resolution: 0.0,
+            caution: 1.0,
             bounds: None,
         }
     }
@@ -150,11 +168,25 @@ impl Path {
 
     fn by_far_coarser(&mut self, coarser: Values) -> Option<Bounds> {
         let changes = changes(&self.values, &coarser);
+        self.earlier = Some(coarser);
         Self::agrees(&changes, CLOSE, &self.sizes(self.values.view())).then(|| changes.mapv(|change| Ok(2.0 * change)))
     }
 
+    /// If two far coarser solutions part over less than the run's own error, no dearer one could vouch for the run.
+    fn by_twin(&mut self, twin: Values) -> Option<Bounds> {
+        let coarser = self.earlier.take()?;
+        let between_twins = self.bounds_while_near(&coarser, &twin)?;
+        let has_parted = between_twins.rows().into_iter().last()?.iter().all(Result::is_err);
+        self.bounds_while_near(&self.values, &coarser).filter(|_| has_parted)
+    }
+
     fn by_half_the_steps(&mut self, coarser: Values) -> Option<Bounds> {
-        let changes = changes(&self.values, &coarser);
+        self.bounds_while_near(&self.values, &coarser)
+    }
+
+    /// From a solution on at most half the steps, unless that was unstable.
+    fn bounds_while_near(&self, values: &Values, coarser: &Values) -> Option<Bounds> {
+        let changes = changes(values, coarser);
         let sizes = self.sizes(self.values.view());
         // At order ½, halving the steps changes a value by only 0.4 of its error.
         let bound =
@@ -165,14 +197,14 @@ impl Path {
     fn by_better(&mut self, better: Values) -> Option<Bounds> {
         let changes = changes(&self.values, &better);
         let present_sizes = better.mapv(|value| if value.is_finite() { value.abs() } else { 0.0 });
-        self.better = Some(better);
+        self.earlier = Some(better);
         Self::agrees(&changes, DOUBTFUL, &present_sizes).then(|| changes.mapv(|change| Ok(2.0 * change)))
     }
 
     /// A large change may be a large error, or may be all that solutions with nothing in common can show. A third
     /// solution tells which.
     fn by_best(&mut self, best: Values) -> Option<Bounds> {
-        let better = self.better.take()?;
+        let better = self.earlier.take()?;
         let first = changes(&self.values, &better);
         let second = changes(&better, &best);
         let whole = changes(&self.values, &best);
@@ -202,7 +234,7 @@ impl Path {
                 // `max` passes over a value that is missing.
                 let size = self.values[(near, quantity)].abs().max(0.0);
                 let resolution = if anchors.probe_saves[near] == 0 { 0.0 } else { self.resolution };
-                parts.steps = parts.steps.max(bound + resolution * size);
+                parts.steps = parts.steps.max(self.caution * bound + resolution * size);
                 parts.rounding = parts.rounding.max(run.rounding(size, anchors.saves[near]));
             }
             Ok(parts.margin())
@@ -221,5 +253,5 @@ fn changes(values: &Values, others: &Values) -> Values {
         () if !other.is_finite() => f64::INFINITY,
         () => (value - other).abs(),
     };
-    ndarray::Zip::from(values).and(others).map_collect(change)
+    Zip::from(values).and(others).map_collect(change)
 }
