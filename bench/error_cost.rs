@@ -12,6 +12,7 @@ const HESTON: &str = include_str!("../examples/heston.sde");
 const SEASON: &str = "dx = (cos(t) - x)*dt + dW; start x = 1";
 const LORENZ: &str =
     "r = 28; x' = 10*(y - x); y' = x*(r - z) - y; z' = x*y - 8/3*z; start x = 1; start y = 0; start z = 0";
+const EXIT: &str = "dx = dW; start x = 0; stop when abs(x) >= 1";
 const PENDULUM: &str = "x' = v; v' = -sin(x); start x ~ normal(0, 0.5); start v = 0";
 const SPRING: &str = "x' = v; v' = -x; start x = 1; start v = 0";
 /// The least of so many times is taken.
@@ -28,6 +29,7 @@ fn main() -> Result<()> {
     time("Ornstein–Uhlenbeck, 1e6 paths, chosen steps", DECAY, |run| run.to(1.0).paths(1_000_000))?;
     time("Heston, 1e6 paths, 100 steps", HESTON, |run| run.to(1.0).paths(1_000_000).steps(100))?;
     time("Ornstein–Uhlenbeck, 100 paths, 2e6 steps", DECAY, |run| run.to(1.0).paths(100).steps(2_000_000))?;
+    time("An exit time, 1e5 paths, 1,000 steps", EXIT, |run| run.to(10.0).paths(100_000).steps(1000))?;
     time("A pendulum, 3e5 adaptive paths", PENDULUM, |run| run.to(10.0).paths(300_000))?;
     time("A spring, one path, 2e7 steps", SPRING, |run| run.to(100.0).steps(20_000_000))?;
     time("A spring, 2e6 steps, all saved", SPRING, |run| run.to(100.0).steps(2_000_000).save(Save::All))?;

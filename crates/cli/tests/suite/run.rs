@@ -84,7 +84,11 @@ fn a_result_can_start_the_next_run() {
         let second =
             json(&["run", "v' = 0; S' = 0; observe call = 0", "--start", path.to_str().unwrap()], "--to 1 --steps 1");
         // A CSV names its columns, and an array has only their order.
-        assert_eq!(first["stats"]["S"], second["stats"][if name == "out.csv" { "S" } else { "v" }]);
+        let read_back = &second["stats"][if name == "out.csv" { "S" } else { "v" }];
+        // Given starts are not random, so only the error differs.
+        for (statistic, value) in first["stats"]["S"].as_object().unwrap() {
+            assert_eq!(*value == read_back[statistic], statistic != "error", "{statistic}");
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::anchors::Anchors;
 use super::budget::{self, Sample};
 use super::reference::Coarsening;
-use super::sampling::{self, Sampled, student};
+use super::sampling::{self, Sampled, deviation, student};
 use super::{Finished, GroupErrors, Parts, Repeater, batches, reference, rows_of};
 use crate::accuracy::difference::MeanChange;
 use crate::base::statistics::Margin;
@@ -29,6 +29,8 @@ const PILOT_BIAS: f64 = 1.5;
 const FEWEST_PILOT_VALUES: f64 = 60.0;
 /// If a larger share of the paths failed, nothing is said of an unbounded quantity.
 const MOST_FAILURES: f64 = 0.01;
+/// An [`Overview`] takes steps at most so many times as long as the run's.
+const OVERVIEW_FACTOR: u64 = 16;
 /// Fewer values than this are compared sooner than threads are woken.
 const PARALLEL_VALUES: usize = 1 << 18;
 
@@ -87,6 +89,14 @@ struct Evidence {
     sample: Summary,
 }
 
+/// What many more paths show on far longer steps. Where paths flip, as at a barrier, a thin sample's change is mostly
+/// noise, and this bounds the bias more tightly.
+struct Overview {
+    evidence: Vec<Evidence>,
+    /// The share of its bias that is left on the run's steps, at weak order ½.
+    shrinking: f64,
+}
+
 impl Evidence {
     fn new(coarse: ArrayView1<f64>, fine: ArrayView1<f64>) -> Self {
         let mut coarse = coarse.to_vec();
@@ -106,27 +116,56 @@ impl<'a> Pair<'a> {
     }
 
     fn estimate(&self, wanted: &[usize], repeater: &mut impl Repeater) -> Result<Vec<GroupErrors>> {
-        let paths = self.coarse.paths();
-        let most_rows = if repeater.is_divisible() { budget::most_rows(self.anchors) } else { paths };
         let mut errors = Vec::new();
-        for batch in batches(wanted, paths, most_rows) {
-            // Several groups are always held at once. A single one may have to come in pieces.
-            let rows = rows_of(batch, paths);
-            let mut found: Vec<Evidence> = Vec::new();
-            for first in rows.clone().step_by(most_rows as usize) {
-                let piece = first..rows.end.min(first + most_rows);
-                let more = self.compare(batch, piece.clone(), repeater.pair([&self.coarse, &self.fine], piece)?)?;
-                if found.is_empty() {
-                    found = more;
-                } else {
-                    found.iter_mut().zip(more).for_each(|(all, more)| all.change = all.change.merge(more.change));
-                }
-            }
+        for batch in batches(wanted, self.coarse.paths(), self.most_rows(repeater)) {
+            let found = self.evidence(batch, repeater)?;
             for (&group, evidence) in batch.iter().zip(found.chunks(found.len() / batch.len())) {
-                errors.push(GroupErrors { group, margins: self.margins(group, evidence) });
+                let mut margins = self.margins(group, evidence, None);
+                if !is_only_sampling(&margins)
+                    && let Some(overview) = self.overview(group, repeater)?
+                {
+                    margins = self.margins(group, evidence, Some(&overview));
+                }
+                errors.push(GroupErrors { group, margins });
             }
         }
         Ok(errors)
+    }
+
+    fn most_rows(&self, repeater: &impl Repeater) -> u64 {
+        if repeater.is_divisible() { budget::most_rows(self.anchors) } else { self.coarse.paths() }
+    }
+
+    /// By group, save and quantity. Several groups are always held at once, but a single one may come in pieces.
+    fn evidence(&self, batch: &[usize], repeater: &mut impl Repeater) -> Result<Vec<Evidence>> {
+        let most_rows = self.most_rows(repeater);
+        let rows = rows_of(batch, self.coarse.paths());
+        let mut found: Vec<Evidence> = Vec::new();
+        for first in rows.clone().step_by(most_rows as usize) {
+            let piece = first..rows.end.min(first + most_rows);
+            let more = self.compare(batch, piece.clone(), repeater.pair([&self.coarse, &self.fine], piece)?)?;
+            if found.is_empty() {
+                found = more;
+            } else {
+                found.iter_mut().zip(more).for_each(|(all, more)| all.change = all.change.merge(more.change));
+            }
+        }
+        Ok(found)
+    }
+
+    /// For half the work of this pair. `None` unless that is a thin sample of an SDE on the run's own steps.
+    fn overview(&self, group: usize, repeater: &mut impl Repeater) -> Result<Option<Overview>> {
+        let plan = self.run.plan;
+        let steps = plan.timeline.steps();
+        let factor = (steps / reference::FEWEST_STEPS).min(OVERVIEW_FACTOR);
+        let is_thin = 2 * self.coarse.paths() <= plan.paths() && self.coarse.timeline.steps() == steps;
+        if !is_thin || factor < 4 || plan.problem.noises() == 0 || !reference::is_autonomous(plan) {
+            return Ok(None);
+        }
+        let Some(coarser) = Coarsening::new(plan, self.anchors, factor) else { return Ok(None) };
+        let probe = coarser.probe(plan, self.anchors, self.coarse.paths() * factor / 2)?;
+        let evidence = Pair::new(self.run, self.anchors, probe)?.evidence(&[group], repeater)?;
+        Ok(Some(Overview { evidence, shrinking: (coarser.steps() as f64 / steps as f64).sqrt() }))
     }
 
     /// By group, save and quantity.
@@ -147,7 +186,7 @@ impl<'a> Pair<'a> {
     }
 
     /// `evidence` is by save and then by quantity.
-    fn margins(&self, group: usize, evidence: &[Evidence]) -> Margins {
+    fn margins(&self, group: usize, evidence: &[Evidence], overview: Option<&Overview>) -> Margins {
         let natures = &self.run.natures;
         let widths = LazyCell::new(|| natures.widths(group));
         let mut margins = Vec::new();
@@ -155,8 +194,6 @@ impl<'a> Pair<'a> {
             let summaries = self.run.groups[group].at(position);
             let has_spread = summaries[..natures.states].iter().any(|state| state.min < state.max);
             for (quantity, summary) in summaries.iter().enumerate() {
-                let at = |save: usize| &evidence[save * natures.len() + quantity];
-                let near = self.anchors.around(position).map(|anchor| at(self.anchors.probe_saves[anchor]));
                 let cell = Cell {
                     pair: self,
                     group,
@@ -164,14 +201,22 @@ impl<'a> Pair<'a> {
                     save,
                     summary,
                     has_spread,
-                    start: at(0),
-                    near: near.collect(),
+                    start: &evidence[quantity],
+                    near: self.near(evidence, position, quantity),
+                    position,
+                    overview,
                     known_width: &|| widths[quantity],
                 };
                 margins.push(cell.margin().unwrap_or_else(Margin::Withheld));
             }
         }
         Margins::new(1, margins)
+    }
+
+    /// The evidence that speaks for a quantity at the summarised time with this position.
+    fn near<'e>(&self, evidence: &'e [Evidence], position: usize, quantity: usize) -> Vec<&'e Evidence> {
+        let saves = self.anchors.around(position).map(|anchor| self.anchors.probe_saves[anchor]);
+        saves.map(|save| &evidence[save * self.run.natures.len() + quantity]).collect()
     }
 }
 
@@ -187,6 +232,8 @@ struct Cell<'a> {
     pair: &'a Pair<'a>,
     group: usize,
     quantity: usize,
+    /// Among the summarised times.
+    position: usize,
     save: usize,
     summary: &'a Summary,
     /// Whether any state differs from path to path at this time.
@@ -194,28 +241,30 @@ struct Cell<'a> {
     start: &'a Evidence,
     /// At this time, or at the anchors around it.
     near: Vec<&'a Evidence>,
+    overview: Option<&'a Overview>,
     known_width: &'a dyn Fn() -> Option<f64>,
 }
 
 impl Cell<'_> {
     fn margin(&self) -> Result<Margin, Doubt> {
-        let Summary { count, mean, stderr, .. } = *self.summary;
+        let Summary { count, mean, .. } = *self.summary;
         if count == 0 {
             return Ok(Margin::NotEstimated);
         }
-        let size = mean.abs() + stderr * (count as f64).sqrt();
+        let size = mean.abs() + deviation(self.summary);
         let mut parts = Parts {
             failures: self.failures()?,
             sampling: self.sampling()?,
             rounding: self.pair.run.rounding(size, self.save),
             ..Parts::default()
         };
-        for evidence in &self.near {
-            let Change { size, noise } = self.change(&evidence.change)?;
-            parts.steps = parts.steps.max(BIAS_PER_CHANGE * size);
-            parts.unresolved = parts.unresolved.max(BIAS_PER_NOISE * noise);
+        parts = self.with_bias(parts, &self.near, 1.0)?;
+        for other in [self.by_pilot(parts), self.by_overview(parts)].into_iter().flatten() {
+            let is_contradicted = parts.steps - 2.0 * parts.unresolved > other.steps + other.unresolved;
+            if self.is_random() && !is_contradicted && other.total() < parts.total() {
+                parts = other;
+            }
         }
-        let mut parts = self.helped_by_pilot(parts);
         if !self.is_at_start() {
             parts.steps += reference::resolution(&self.pair.fine) * size;
         }
@@ -297,25 +346,42 @@ impl Cell<'_> {
             return Ok(Change { size: estimate.value.abs(), noise: estimate.margin() });
         }
         // A sample that is narrower than the run has missed the paths whose changes are largest.
-        let narrowness = if probed.var > 0.0 { (self.summary.var / probed.var).sqrt().max(1.0) } else { 1.0 };
-        let may_hide_a_flip = run.natures.get(self.quantity).can_jump || probed.var == 0.0;
+        let narrowness =
+            if probed.stderr > 0.0 { (deviation(self.summary) / deviation(&probed)).max(1.0) } else { 1.0 };
+        let may_hide_a_flip = run.natures.get(self.quantity).can_jump || probed.stderr == 0.0;
         let flip = if may_hide_a_flip { range / probed.count as f64 } else { 0.0 };
         let noise = student(probed.count) * libm::hypot(narrowness * estimate.stderr, flip);
         Ok(Change { size: estimate.value.abs(), noise })
     }
 
-    /// A pilot has bounded the bias already, on more paths and on coarser grids, where it shows more clearly. That
-    /// bound stands unless this sample contradicts it.
-    fn helped_by_pilot(&self, parts: Parts) -> Parts {
+    /// With the bias that some evidence shows, times a factor.
+    fn with_bias(&self, parts: Parts, evidence: &[&Evidence], factor: f64) -> Result<Parts, Doubt> {
+        let mut parts = Parts { steps: 0.0, unresolved: 0.0, ..parts };
+        for each in evidence {
+            let Change { size, noise } = self.change(&each.change)?;
+            parts.steps = parts.steps.max(factor * BIAS_PER_CHANGE * size);
+            parts.unresolved = parts.unresolved.max(factor * BIAS_PER_NOISE * noise);
+        }
+        Ok(parts)
+    }
+
+    /// A pilot has bounded the bias already, on more paths and on coarser grids, where it shows more clearly.
+    fn by_pilot(&self, parts: Parts) -> Option<Parts> {
         let run = self.pair.run;
-        let Some(choice) = run.choice else { return parts };
+        let choice = run.choice?;
         let share = self.summary.count as f64 / run.plan.paths() as f64;
         let was_judged = choice.pilot_paths as f64 * share >= FEWEST_PILOT_VALUES;
         // No statistic had a larger bias than the one that it names, in units of its own standard error.
         let bound = PILOT_BIAS * choice.bias / choice.allowed * self.summary.stderr;
-        let helped = Parts { steps: bound, unresolved: 0.0, ..parts };
-        let is_contradicted = parts.steps - 2.0 * parts.unresolved > bound;
-        let is_telling = was_judged && self.is_random() && bound > 0.0 && !sampling::is_suspect(self.summary);
-        if is_telling && !is_contradicted && helped.total() < parts.total() { helped } else { parts }
+        let is_telling = was_judged && bound > 0.0 && !sampling::is_suspect(self.summary);
+        is_telling.then_some(Parts { steps: bound, unresolved: 0.0, ..parts })
+    }
+
+    fn by_overview(&self, parts: Parts) -> Option<Parts> {
+        let overview = self.overview?;
+        let near = self.pair.near(&overview.evidence, self.position, self.quantity);
+        let is_tame = |sample| !sampling::is_suspect(sample) || self.width().is_some();
+        let is_sound = near.iter().all(|each| each.change.estimate().is_some() && is_tame(&each.sample));
+        self.with_bias(parts, &near, overview.shrinking).ok().filter(|_| is_sound)
     }
 }

@@ -9,6 +9,8 @@ use crate::{Grid, Method, Precision, Result, readable};
 
 /// Twice the change from cutting each step into so many bounds the bias down to weak order ½.
 const PARTS: u64 = 4;
+/// A grid of fewer steps says little of a finer one.
+pub(super) const FEWEST_STEPS: u64 = 8;
 /// At this tolerance and below, the higher order takes fewer evaluations.
 const TIGHT: f64 = 1e-9;
 
@@ -107,7 +109,7 @@ impl Coarsening {
         // The one step more keeps the two grids from sharing a period.
         let coarsening = Self { stretches: grid.steps() / stretch, steps_per_stretch: stretch / factor + 1 };
         // Anchors become points of the grid, and must not make it the run's own again.
-        if !plan.has_compiled_fixed_steps() || coarsening.steps() < 16.max(4 * anchors.len() as u64) {
+        if !plan.has_compiled_fixed_steps() || coarsening.steps() < FEWEST_STEPS.max(4 * anchors.len() as u64) {
             return None;
         }
         let longest_step = match grid.uniform_step() {
@@ -117,7 +119,7 @@ impl Coarsening {
         (1.5 * longest_step * coarsening.steps() as f64 <= grid.elapsed(grid.steps())).then_some(coarsening)
     }
 
-    fn steps(self) -> u64 {
+    pub fn steps(self) -> u64 {
         self.stretches * self.steps_per_stretch
     }
 

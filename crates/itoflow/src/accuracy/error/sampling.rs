@@ -32,6 +32,11 @@ pub(super) fn student(count: u64) -> f64 {
     }
 }
 
+/// The standard deviation, which stays finite and above zero where the variance would not.
+pub(super) fn deviation(sample: &Summary) -> f64 {
+    sample.stderr * (sample.count as f64).sqrt()
+}
+
 /// One random quantity at one time.
 pub(super) struct Sampled<'a> {
     pub run: &'a Summary,
@@ -52,7 +57,7 @@ impl Sampled<'_> {
             () if telling.min == telling.max && self.is_switched => Doubt::UnseenEvent,
             () if is_unsettled(telling) => Doubt::HeavyTail,
             () => {
-                let known_spread = |larger: &Summary| student(larger.count) * (larger.var / count).sqrt();
+                let known_spread = |larger: &Summary| student(larger.count) * deviation(larger) / count.sqrt();
                 return Ok(own.max(self.larger.map_or(0.0, known_spread)));
             }
         };
