@@ -97,6 +97,11 @@ impl<T: Real> Field<T> for NetworkOutput<'_> {
         self.network.dimension()
     }
 
+    /// A fitted sampler's large weights cancel, which f32 would not survive.
+    fn in_f64(&self) -> Option<&dyn Field<f64>> {
+        Some(self)
+    }
+
     fn noises(&self) -> usize {
         if self.is_stochastic { self.network.dimension() } else { 0 }
     }

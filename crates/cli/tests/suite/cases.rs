@@ -17,6 +17,16 @@ struct Case {
     says: String,
     #[serde(default)]
     expect: Vec<Expectation>,
+    covers: Option<Truth>,
+    /// A quantity whose last error must be withheld.
+    is_withheld: Option<String>,
+}
+
+/// A value that the quantity's last mean must be within twice its error of, unless that is withheld.
+#[derive(Deserialize)]
+struct Truth {
+    quantity: String,
+    right: f64,
 }
 
 /// Written as a list of these three.
@@ -42,8 +52,18 @@ fn every_known_answer_holds() {
         let said = stderr(&output);
         assert_eq!(output.status.code(), Some(case.exit), "{name}: {said}");
         assert!(regex_lite::Regex::new(&format!("(?i){}", case.says)).unwrap().is_match(&said), "{name}: {said}");
+        let result = || serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap();
+        let last_error =
+            |quantity: &str| result()["stats"][quantity]["error"].as_array().unwrap().last().unwrap().as_f64();
+        if let Some(Truth { quantity, right }) = case.covers {
+            let miss = (look_up(&result(), &format!("stats.{quantity}.mean[-1]")) - right).abs();
+            assert!(last_error(&quantity).is_none_or(|error| miss <= 2.0 * error), "{name}: out by {miss}");
+        }
+        if let Some(quantity) = case.is_withheld {
+            assert_eq!(last_error(&quantity), None, "{name}");
+        }
         for Expectation { what, right, tolerance } in case.expect {
-            let got = look_up(&serde_json::from_slice(&output.stdout).unwrap(), &what);
+            let got = look_up(&result(), &what);
             assert!((got - right).abs() <= tolerance, "{name}: {what} is {got}, not {right} ± {tolerance}");
         }
     }

@@ -70,7 +70,7 @@ pub(super) struct Refined {
 impl Runner<'_> {
     pub fn solve(&self, starts: ArrayView2<f64>, sampler: &Sampler) -> Result<Timed> {
         let sampling = self.flow.sampling(sampler.clone())?;
-        let solution = sampling.simulate().start(starts).progress(self.progress).solve()?;
+        let solution = sampling.simulate().start(starts).progress(self.progress).without_errors().solve()?;
         Ok(Timed { samples: solution.states.index_axis_move(Axis(0), 0), seconds: solution.report.seconds })
     }
 

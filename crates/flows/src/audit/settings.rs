@@ -28,7 +28,7 @@ pub struct Audit {
     pub seeds: Vec<u64>,
     /// For each seed.
     pub samples: u64,
-    /// Whether to fill [`AuditReport::arrays`].
+    /// Whether to fill [`crate::AuditReport::arrays`].
     #[serde(skip)]
     pub keep_samples: bool,
 }

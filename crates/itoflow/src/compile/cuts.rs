@@ -47,7 +47,8 @@ pub(super) fn plan_round<'a>(
 
     let (size, after) = choose_size(symbols, lookout, start, path.state.x, &Cut { left, ..*cut });
     let is_last = left.at_most(size);
-    let is_taken = whole.constant(0.0).less(left) * is_first.select(is_last, 1.0);
+    // A path that is still in an earlier step waits, so that several first rounds can be tried at once.
+    let is_taken = whole.constant(0.0).less(left) * is_first.select(is_last * cut.left.equals(0.0), 1.0);
     let step = symbols.direction() * size;
     let clock = Clock { start, step, end: is_last.select(grid_end, start + step), index: None };
 

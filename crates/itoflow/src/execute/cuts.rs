@@ -4,7 +4,7 @@ use itoflow_kernel::{Call, DRAWS_PER_BLOCK, Row, Streams, Tick, Workspace};
 
 use super::block::Tile;
 use super::engine::{Engine, Ready};
-use crate::{Error, Real, Result, readable};
+use crate::{Error, Real, Result, Stream, readable};
 
 /// The most rounds in one step of the grid.
 const MOST_ROUNDS: u32 = 1 << 16;
@@ -26,6 +26,11 @@ pub(super) fn later_tick(tick: Tick) -> Tick {
     Tick { step: 0.0, ..tick }
 }
 
+/// Whether none of a tile's first so many paths is partway through a step.
+pub(super) fn has_finished_step<T: Real>(engine: &Engine<T>, tile: &Tile<T>, lanes: usize) -> bool {
+    engine.layout().path.cut.is_none_or(|cut| tile.values[cut.left.row][..lanes].iter().all(|left| left.is_zero()))
+}
+
 /// Finishes the step with this index, whose first round the tile has taken.
 pub(super) fn finish_step<T: Real>(
     engine: &Engine<T>,
@@ -35,11 +40,6 @@ pub(super) fn finish_step<T: Real>(
     paths: &[u64],
     workspace: &mut Workspace<T>,
 ) -> Result<()> {
-    let Some(cut) = &engine.layout().path.cut else { return Ok(()) };
-    let is_finished = |tile: &Tile<T>| tile.values[cut.left.row][..paths.len()].iter().all(|left| left.is_zero());
-    if is_finished(tile) {
-        return Ok(());
-    }
     let tick = engine.plan.grid().tick(step);
     let mut shared = Vec::new();
     ready.program.per_step(&engine.inputs, &[later_tick(tick)], &mut shared);
@@ -56,7 +56,7 @@ pub(super) fn finish_step<T: Real>(
             ..Call::default()
         };
         ready.program.run(call, workspace)?;
-        if is_finished(tile) {
+        if has_finished_step(engine, tile, paths.len()) {
             break;
         }
         engine.plan.progress().check()?;
@@ -79,7 +79,7 @@ fn draw<T: Real>(
         let first = step * set.rows.len() as u64;
         let skipped = (first % DRAWS_PER_BLOCK as u64) as usize;
         draws.resize(set.rows.start + (skipped + set.rows.len()).next_multiple_of(DRAWS_PER_BLOCK), Row::default());
-        let streams = Streams::new(engine.plan.seed, set.draw.stream().0 + crate::Stream::round_offset(round), paths);
+        let streams = Streams::new(engine.plan.seed, set.draw.stream().0 + Stream::round_offset(round), paths);
         generator.fill(&streams, (first / DRAWS_PER_BLOCK as u64) as u32, &mut draws[set.rows.start..], workspace);
         draws.drain(set.rows.start..set.rows.start + skipped);
         draws.truncate(set.rows.end);

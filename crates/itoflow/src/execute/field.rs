@@ -1,6 +1,7 @@
 //! Moves a block by calling a [`Field`], with ndarray as the array library.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use itoflow_graph::{Binary, Unary};
 use itoflow_kernel::TILE;
@@ -14,36 +15,66 @@ use crate::method::walker::WalkerPart;
 use crate::{Error, Field, Real, Result};
 
 #[derive(Clone)]
-pub(super) struct FieldPaths<T>(ArrayPaths<ArcArray2<T>>);
+pub(super) enum FieldPaths<T> {
+    Own(ArrayPaths<ArcArray2<T>>),
+    /// For a field that wants its steps taken in f64.
+    Wide(ArrayPaths<ArcArray2<f64>>),
+}
 
 impl<T: Real> FieldPaths<T> {
     pub fn walker_numbers(&self, part: WalkerPart) -> Vec<f64> {
-        self.0.walker_numbers(part, |values| Ok(widened(values))).unwrap_or_default()
+        let numbers = match self {
+            Self::Own(paths) => paths.walker_numbers(part, |values| Ok(widened(values))),
+            Self::Wide(paths) => paths.walker_numbers(part, |values| Ok(widened(values))),
+        };
+        numbers.unwrap_or_default()
     }
+}
+
+fn converted<T: Real, U: Real>(values: ArrayView2<T>) -> ArcArray2<U> {
+    values.mapv(|value| U::narrow(value.widen())).into_shared()
 }
 
 impl<T: Real> Host<'_, T> {
     pub(super) fn advance_by_field(&mut self, until: u64) -> Result<()> {
         let Some(field) = self.engine.field else { return Ok(()) };
+        let paths = match (self.memory.field_paths.take(), field.in_f64()) {
+            (Some(FieldPaths::Own(paths)), _) => FieldPaths::Own(self.advance_as(field, Some(paths), until)?),
+            (Some(FieldPaths::Wide(paths)), Some(wide)) => {
+                FieldPaths::Wide(self.advance_as(wide, Some(paths), until)?)
+            }
+            (_, Some(wide)) => FieldPaths::Wide(self.advance_as(wide, None, until)?),
+            (_, None) => FieldPaths::Own(self.advance_as(field, None, until)?),
+        };
+        self.memory.field_paths = Some(paths);
+        Ok(())
+    }
+
+    /// In the field's own precision, from where the `earlier` paths are or else from the block's states.
+    fn advance_as<U: Real>(
+        &mut self,
+        field: &dyn Field<U>,
+        earlier: Option<ArrayPaths<ArcArray2<U>>>,
+        until: u64,
+    ) -> Result<ArrayPaths<ArcArray2<U>>> {
         let plan = &self.engine.plan;
         let arrays = FieldArrays::new(field);
-        let earlier = self.memory.field_paths.take().map(|paths| paths.0);
-        let mut paths = earlier.unwrap_or_else(|| ArrayPaths::new(self.memory.block.states().into_shared()));
+        let mut paths = earlier.unwrap_or_else(|| ArrayPaths::new(converted(self.memory.block.states().view())));
         if let Some(adaptive) = plan.adaptive() {
             paths.walk(&arrays, plan, adaptive, until)?;
             self.count_steps(until)?;
         }
         for step in self.memory.block.step..until {
-            paths.step(&arrays, plan, step, self.normals(step..until))?;
+            let normals = self.normals(step..until).iter().map(|normals| converted(normals.view())).collect();
+            paths.step(&arrays, plan, step, normals)?;
             self.count_steps(step + 1)?;
         }
-        self.memory.block.set_states(paths.x.view());
-        self.memory.field_paths = Some(FieldPaths(paths));
-        Ok(())
+        self.memory.block.set_states(converted(paths.x.view()).view());
+        Ok(paths)
     }
 
     /// Those of the first of some steps.
-    fn normals(&mut self, steps: std::ops::Range<u64>) -> Vec<ArcArray2<T>> {
+    fn normals(&mut self, steps: Range<u64>) -> Vec<Array2<T>> {
         let Some(source) = self.engine.noise() else { return Vec::new() };
         let HostMemory { block, workspace, .. } = self.memory;
         let mut normals = NoiseArrays::new(source.draws, block.len());
@@ -51,7 +82,7 @@ impl<T: Real> Host<'_, T> {
             let noise = tile.noise.from(&source, steps.clone(), paths, workspace);
             normals.put(index * TILE..index * TILE + paths.len(), &noise);
         }
-        normals.0.into_iter().map(Array2::into_shared).collect()
+        normals.0
     }
 }
 

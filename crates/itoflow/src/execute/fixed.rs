@@ -6,7 +6,7 @@ use itoflow_kernel::{Call, Row, TILE, Tick, Workspace};
 use rayon::prelude::*;
 
 use super::block::Tile;
-use super::cuts::finish_step;
+use super::cuts::{finish_step, has_finished_step};
 use super::engine::{Engine, Ready};
 use super::host::{Host, HostMemory};
 use crate::base::threads;
@@ -66,14 +66,26 @@ impl<T: Real> Stretch<'_, T> {
         if stop_times.is_some_and(|times| times.iter().all(|time| time.is_finite())) {
             return Ok(());
         }
+        if self.engine.layout().path.cut.is_some() {
+            return self.take_cut(tile, paths, workspace);
+        }
+        self.take_whole(self.steps.clone(), tile, paths, workspace, outputs)
+    }
+
+    fn take_whole(
+        &self,
+        steps: Range<u64>,
+        tile: &mut Tile<T>,
+        paths: &[u64],
+        workspace: &mut Workspace<T>,
+        outputs: &mut [Row<T>],
+    ) -> Result<()> {
         let program = self.ready.program;
         let source = self.engine.noise();
-        let is_cut = self.engine.layout().path.cut.is_some();
-        let mut step = self.steps.start;
-        while step < self.steps.end {
+        let mut step = steps.start;
+        while step < steps.end {
             let noise = source.as_ref().map(|source| tile.noise.from(source, step..self.horizon, paths, workspace));
-            let last = if is_cut { step + 1 } else { self.steps.end };
-            let end = noise.as_ref().map_or(last, |noise| noise.end.min(last));
+            let end = noise.as_ref().map_or(steps.end, |noise| noise.end.min(steps.end));
             let taken = (step - self.steps.start) as usize;
             let call = Call {
                 iterations: (end - step) as usize,
@@ -86,10 +98,34 @@ impl<T: Real> Stretch<'_, T> {
                 outputs: &mut outputs[taken * program.outputs().len()..],
             };
             program.run(call, workspace)?;
-            if is_cut {
-                finish_step(self.engine, self.ready, step, tile, paths, workspace)?;
-            }
             step = end;
+        }
+        Ok(())
+    }
+
+    /// Most steps are not cut, so longer and longer runs of them are tried at once, and undone if any was.
+    fn take_cut(&self, tile: &mut Tile<T>, paths: &[u64], workspace: &mut Workspace<T>) -> Result<()> {
+        let mut before = Vec::new();
+        let mut whole_in_a_row = 0;
+        let mut step = self.steps.start;
+        while step < self.steps.end {
+            let end = self.steps.end.min(step + (whole_in_a_row / 2).max(1));
+            if end - step > 1 {
+                before.clone_from(&tile.values);
+            }
+            self.take_whole(step..end, tile, paths, workspace, &mut [])?;
+            if has_finished_step(self.engine, tile, paths.len()) {
+                whole_in_a_row += end - step;
+                step = end;
+                continue;
+            }
+            whole_in_a_row = 0;
+            if end - step > 1 {
+                tile.values.clone_from(&before);
+            } else {
+                finish_step(self.engine, self.ready, step, tile, paths, workspace)?;
+                step = end;
+            }
         }
         Ok(())
     }

@@ -72,6 +72,11 @@ pub trait Field<T: Real = f64>: Sync {
         Err("the field has noise but no diffusion\nhelp: implement `Field::diffusion`".into())
     }
 
+    /// The same field in f64, if an f32 run should take its steps in that and round only what it saves.
+    fn in_f64(&self) -> Option<&dyn Field<f64>> {
+        None
+    }
+
     /// Starts to describe a run.
     fn simulate(&self) -> Simulation<'_, T>
     where

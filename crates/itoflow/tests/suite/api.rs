@@ -70,7 +70,15 @@ fn a_field_gets_the_same_methods_and_noise_and_its_calls_are_the_reported_count(
         let field = Pendulum { noises: if text == TEXT { 3 } else { 0 }, ..Pendulum::default() };
         let simulations = [field.simulate(), Model::parse(text).unwrap().simulate()];
         let [opaque, compiled] = simulations.map(|run| {
-            run.start(&start).to(1.0).steps(30).method(method).save(Save::Every(7)).seed(9).without_errors().solve().unwrap()
+            run.start(&start)
+                .to(1.0)
+                .steps(30)
+                .method(method)
+                .save(Save::Every(7))
+                .seed(9)
+                .without_errors()
+                .solve()
+                .unwrap()
         });
         assert!((&opaque.states - &compiled.states).iter().all(|gap| gap.abs() < 1e-12), "{method}");
         assert_eq!(opaque.report.nfe as u64, 30 * calls);

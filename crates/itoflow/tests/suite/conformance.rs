@@ -64,6 +64,13 @@ pub fn runs<'a, T: Real>() -> Vec<(&'static str, Simulation<'a, T>)> {
         "a scheme with a memory",
         run(include_str!("../../../../examples/lorenz.sde")).paths(300).scheme(&crate::schemes::Adams),
     );
+    let with_default_steps = |text: &str| Model::parse(text).unwrap().simulate_as::<T>().to(3.0).paths(600);
+    let friction =
+        "x' = v; v' = 3*(t - floor(t) < 0.2) - x - sign(v); start x ~ normal(0, 2); start v = 0; reflect x <= 9";
+    add("sliding", with_default_steps(friction).save(Save::Every(30)));
+    let doses =
+        "c' = 1; dx = (900*(abs(c - 2) < 1e-3) - x)*dt + dW; start c ~ uniform(0, 1); start x = 0; stop when x <= -1";
+    add("cut steps", with_default_steps(doses).save(Save::Every(30)));
     add("failures", run("dx = sqrt(x)*dW; start x = 0.3").save(Save::Every(9)));
     let ring = lines(41, |k| format!("dx{k} = (x{} - x{k}^3)*dt + dW{k}; start x{k} = 0", (k + 1) % 41));
     add("many noises", run(&ring).paths(300));

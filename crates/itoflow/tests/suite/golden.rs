@@ -140,6 +140,11 @@ fn compiled_runs<'a, T: Real>() -> Vec<(String, Simulation<'a, T>)> {
     add("adaptive failures", model("x' = x^2; start x ~ uniform(0, 1)").tolerance(1e-5));
     add("pilot additive", model(ADDITIVE).save(Save::Every(50)));
     add("pilot multiplicative", model(MULTIPLICATIVE));
+    add("switches", model("x' = v; v' = 3*(t - floor(t) < 0.2) - x - sign(v); start x ~ normal(0, 2); start v = 0"));
+    add(
+        "cut steps",
+        model("c' = 1; dx = (900*(abs(c - 1.5) < 1e-3) - x)*dt + dW; start c ~ uniform(0, 1); start x = 0"),
+    );
     runs
 }
 

@@ -66,7 +66,7 @@ impl Sample {
             None => {
                 let path = run.steps * plan.step_cost() as f64;
                 // The coarse path draws the fine one's noise too, and noise is most of a simple step.
-                let coarse = if plan.problem.noises() > 0 { cost_of_better(plan) } else { 1.0 };
+                let coarse = if plan.problem.noises() > 0 { reference::parts(plan) as f64 } else { 1.0 };
                 let pair = path * (coarse + cost_of_better(plan)) + VALUE_COST * anchors.most_cells as f64;
                 (SHARE * plan.paths() as f64 * path).max(ALLOWANCE / groups as f64) / pair
             }
@@ -80,7 +80,11 @@ impl Sample {
 }
 
 fn cost_of_better(plan: &Plan) -> f64 {
-    if plan.adaptive().is_some() { TIGHTER_COST } else { reference::parts(plan) as f64 }
+    if plan.adaptive().is_some() {
+        return TIGHTER_COST;
+    }
+    let cutting = plan.cutting(1).step_cost().max(1) as f64 / plan.step_cost().max(1) as f64;
+    reference::parts(plan) as f64 * cutting
 }
 
 /// Part of a tile costs as much as all of it.

@@ -19,7 +19,8 @@ pub(super) fn precision(plan: &Plan) -> Precision {
     if plan.problem.field.is_some() { plan.precision } else { Precision::F64 }
 }
 
-/// With every step cut into so many. Its Brownian paths are those of `plan.following_finer(parts)`.
+/// With every step divided into so many, and cut wherever it would pass over something. Its Brownian paths are those of
+/// `plan.following_finer(parts)`.
 pub(super) fn finer<'a>(plan: &Plan<'a>, parts: u64) -> Result<Plan<'a>> {
     let mut timeline = plan.timeline.clone();
     if parts > 1 {
@@ -28,18 +29,18 @@ pub(super) fn finer<'a>(plan: &Plan<'a>, parts: u64) -> Result<Plan<'a>> {
         }
         timeline = timeline.subdivided(parts)?;
     }
-    Ok(Plan { precision: precision(plan), ..plan.on(timeline)? })
+    Ok(Plan { precision: precision(plan), ..plan.on(timeline)?.cutting(parts) })
 }
 
-/// Into how many parts [`better`] cuts each step, which is 1 if they are adaptive.
+/// Into how many parts [`better`] divides each step, which is 1 if they are adaptive.
 ///
-/// Forcing is missed by both grids if its period divides the finer step. Periods are round numbers, so where there
-/// can be any forcing, the finer step is made one that is not.
+/// An opaque field's steps cannot be cut, so its forcing is missed by both grids if its period divides the finer step.
+/// Periods are round numbers, so that step is made one that is not.
 pub(super) fn parts(plan: &Plan) -> u64 {
     if plan.adaptive().is_some() {
         return 1;
     }
-    if is_autonomous(plan) {
+    if plan.problem.field.is_none() {
         return PARTS;
     }
     let seventh = plan.grid().tick(0).step / 7.0;
