@@ -80,6 +80,12 @@ class NumPy:
     def read(self, a: Array) -> list[float]:
         return a.reshape(-1).tolist()
 
+    def are_finite(self, a: Array) -> list[bool]:
+        return self.xp.isfinite(a).reshape(len(a), -1).all(1).tolist() if has_values(a) else []
+
+    def per_state(self, values: np.ndarray) -> Array:
+        return self.xp.broadcast_to(self.array(values).reshape(self.like.shape[1:]), self.like.shape)
+
     def noise(self, normals: np.ndarray) -> Array:
         return self.array(normals if self._noises else normals.reshape(self.like.shape))
 
@@ -143,6 +149,9 @@ class Torch(NumPy):
             total.add_(array, alpha=weight)
         return total
 
+    def are_finite(self, a: Array) -> list[bool]:
+        return super().are_finite(a.to(self.like.dtype))  # half precision may not hold the result
+
 
 class WrongShape(ValueError):
     """A function ran, but its result does not fit."""
@@ -163,16 +172,16 @@ def _real(tensor: Array, what: str) -> Array:
     return tensor
 
 
-def as_floats(start: Any, is_single: bool | None = None) -> Array:
+def as_floats(values: Any, is_single: bool | None = None, what: str = "start") -> Array:
     """An array or tensor of floats. It keeps its precision unless one is asked for."""
-    if is_tensor(start):
-        start = _real(start.detach(), "start")
+    if is_tensor(values):
+        values = _real(values.detach(), what)
         if is_single is None:
-            return start if start.is_floating_point() else start.float()
-        return start.float() if is_single else start.double()
+            return values if values.is_floating_point() else values.float()
+        return values.float() if is_single else values.double()
     if is_single is None:
-        is_single = np.asarray(start).dtype == np.float32
-    return floats(start, "start", np.float32 if is_single else np.float64)
+        is_single = np.asarray(values).dtype == np.float32
+    return floats(values, what, np.float32 if is_single else np.float64)
 
 
 def namespace(array: Array) -> Any:

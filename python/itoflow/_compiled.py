@@ -1,27 +1,29 @@
 """Solving equations that are compiled, from text or from a traced function."""
 
 import copy
+import functools
 import os
 from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._advice import advise_opaque
 from ._distributed import solve_distributed
 from ._functions import Problem
 from ._model import Model
-from ._options import Options, add_start, has_rows, random_paths, span, state_names
+from ._options import Options, add_start, has_rows, span, state_names
 from ._solution import Paths, Solution
-from ._trace import Function, Setting, trace_model
+from ._trace import Alternative, Function, Setting, trace_model
 
 ModelLike = str | os.PathLike[str] | Model | Function
 _PLOTTED_PATHS = 50_000
 
 
-def compile_model(problem: Problem, found: Options) -> Model:
+def compile_model(problem: Problem, found: Options, alternative: Alternative | None = None) -> Model:
     """Also adds the start to the options."""
     if callable(problem.model):
-        return _trace(problem, found)
+        return _trace(problem, found, alternative)
     if problem.diffusion is not None or problem.observe or problem.is_stratonovich:
         raise ValueError("diffusion, observe and calculus go with a function\nhelp: write them into the equations")
     model = problem.model if isinstance(problem.model, Model) else Model(problem.model)
@@ -30,17 +32,19 @@ def compile_model(problem: Problem, found: Options) -> Model:
     return model
 
 
-def _trace(problem: Problem, found: Options) -> Model:
+def _trace(problem: Problem, found: Options, alternative: Alternative | None) -> Model:
     if problem.start is None:
         raise ValueError(
             "a function needs a start\nhelp: pass start= with one value for each state, or one row for each path"
         )
     add_start(found, problem.start, None)
     if problem.diffusion is not None and not has_rows(problem.start) and not _varies_by_path(found):
-        found.setdefault("paths", random_paths())
+        found.setdefault("paths", _native.DEFAULT_PATHS)
     names = found.get("start_names") or state_names(found["start"].shape[1])
     setting = Setting(names, found["start"], {**found.get("params", {}), **found.get("sweep", {})}, span(found))
-    return Model(trace_model(problem.model, problem.diffusion, problem.observe, setting, problem.is_stratonovich))
+    return Model(
+        trace_model(problem.model, problem.diffusion, problem.observe, setting, problem.is_stratonovich, alternative)
+    )
 
 
 def _varies_by_path(found: Options) -> bool:
@@ -48,7 +52,8 @@ def _varies_by_path(found: Options) -> bool:
 
 
 def solve_compiled(problem: Problem, found: Options, executor: Any) -> Solution:
-    model = compile_model(problem, found)
+    # The advice is for the options as they were given, and compiling adds to them.
+    model = compile_model(problem, found, functools.partial(advise_opaque, problem, found.copy(), executor))
     if executor is None:
         return solve_subject(model._native, found)
     return _solution(model._native, found, *solve_distributed(model, found, executor))

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _diffusers, _native
-from ._arrays import Array, NumPy, as_floats, checked, is_tensor, library, to_numpy
+from ._arrays import Array, NumPy, as_floats, checked, has_values, is_tensor, library, to_numpy
 from ._display import FileName, Finding, records
-from ._model import count, floats
+from ._options import count, floats
 from ._targets import TargetLike, as_target
 
 Grid = str | ArrayLike
@@ -201,9 +201,10 @@ class Denoiser:
             for first in range(0, len(x), batch):
                 part = x[first : first + batch]
                 if is_tensor(part):
-                    output = self._call(part.to(noise.dtype), t.repeat(len(part)))
+                    output = self._call(part, t.repeat(len(part)))
                 else:
                     output = self._call(part.copy(), np.full(len(part), t, part.dtype))
+                output = getattr(output, "sample", output)  # diffusers' models wrap their result
                 outputs.append(checked(output, part.shape, "network"))
             return arrays.xp.concatenate(outputs)
 
@@ -245,7 +246,7 @@ class Denoiser:
         shape = (len(given), _sample_size(given))
         with arrays.working():
             samples = self._path.sample(arrays, chosen, _widened(given), shape, count(seed, "seed"))
-        if not getattr(samples, "is_meta", False) and not arrays.xp.isfinite(samples).all():
+        if has_values(samples) and not arrays.xp.isfinite(samples).all():
             raise ArithmeticError(
                 "some samples are not finite\nhelp: check the schedule, and what the network predicts"
             )

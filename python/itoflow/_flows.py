@@ -13,9 +13,9 @@ from . import _native
 from ._arrays import is_module, library, to_numpy
 from ._diffusion import Schedule
 from ._display import FileName, Finding, Record, records
-from ._model import add_start, count, floats
+from ._options import add_start, count, floats, run_options
 from ._solution import Solution
-from ._solve import run, run_options
+from ._solve import run
 from ._targets import TargetLike, as_target
 
 

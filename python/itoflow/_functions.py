@@ -24,6 +24,9 @@ class Problem(NamedTuple):
 
 def takes(function: Callable[..., Any], name: str) -> bool:
     """Whether the function accepts this keyword argument. One with no signature may accept any."""
+    code = getattr(function, "__code__", None)
+    if code and not code.co_flags & inspect.CO_VARKEYWORDS:  # `inspect` would take longer than a small solve
+        return name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     try:
         accepted = inspect.signature(function.forward if is_module(function) else function).parameters  # type: ignore[attr-defined]
     except ValueError:

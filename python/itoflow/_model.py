@@ -5,10 +5,7 @@ import os
 from typing import Any
 
 from . import _native
-from ._options import add_start, count, floats
 from ._trace import Equations, compile_equations
-
-__all__ = ["Model", "add_start", "count", "floats"]
 
 
 @functools.lru_cache(maxsize=64)

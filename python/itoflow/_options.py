@@ -1,6 +1,5 @@
 """Checks what users pass, and turns it into the options of a run."""
 
-import functools
 import operator
 import os
 from collections.abc import Callable, Mapping
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
-from . import _native
 from ._cuda import load_nvrtc
 
 
@@ -105,7 +103,17 @@ def _save(save: Any, key: str) -> str | np.ndarray:
 
 
 def _params(params: Mapping[str, Any], _: str) -> dict[str, Any]:
-    return {name: float(values) if np.ndim(values) == 0 else _list(values, name) for name, values in params.items()}
+    return {name: _parameter(values, name) for name, values in params.items()}
+
+
+def _parameter(values: Any, name: str) -> float | np.ndarray:
+    if isinstance(values, float | int):
+        return float(values)
+    if np.ndim(values):
+        return _list(values, name)
+    if isinstance(values, complex | np.complexfloating | np.ndarray):  # `float` would drop an imaginary part
+        values = floats(values, name)
+    return float(values)
 
 
 def _sweep(sweep: Mapping[str, Any], _: str) -> dict[str, np.ndarray]:
@@ -174,6 +182,3 @@ def has_rows(start: Any) -> bool:
     if isinstance(start, Mapping):
         return any(np.ndim(values) for values in start.values())
     return np.ndim(start) > 1
-
-
-random_paths = functools.cache(_native.random_paths)

@@ -9,7 +9,8 @@ import numpy as np
 
 from ._arrays import Array, WrongShape, as_floats, has_values, is_tensor, library, namespace
 from ._functions import Batched, PathByPath, Problem, takes
-from ._options import Options, has_fixed_steps, has_rows, random_paths, span, stack_states, state_names
+from ._native import DEFAULT_PATHS
+from ._options import Options, has_fixed_steps, has_rows, span, stack_states, state_names
 from ._probing import Probe
 
 _SAMPLE = 1000
@@ -41,6 +42,17 @@ class Reading:
     """Of the states, where they are named as in a traced run."""
     is_flat: bool = False
     """The only path is handed back in the shape of the 1-D start."""
+
+    def __post_init__(self) -> None:
+        if self.diffusion is None or isinstance(self.diffusion, Use):
+            return
+        shape = tuple(as_floats(self.diffusion, what="diffusion").shape)
+        room = (*self.start.shape, self.noises) if self.noises else self.start.shape
+        if len(shape) > len(room) or any(own not in (1, full) for own, full in zip(shape[::-1], room[::-1])):
+            raise ValueError(
+                f"the diffusion has shape {shape}, and the states {tuple(self.start.shape[1:])}\n"
+                "help: give a number, one for each state, or a matrix with a row for each state"
+            )
 
 
 class Ambiguous(ValueError):
@@ -152,7 +164,7 @@ class Reader:
         if per_path:
             return len(next(iter(per_path.values())))
         is_random = self.problem.diffusion is not None and not has_rows(self.problem.start)
-        return random_paths() if is_random and rows.ndim > 1 else len(rows)
+        return DEFAULT_PATHS if is_random and rows.ndim > 1 else len(rows)
 
     def _read_rows(self, rows: Array, per_path: Mapping[str, Array]) -> Reading:
         start = _broadcast(rows, self._count_paths(rows, per_path))

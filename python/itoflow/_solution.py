@@ -61,12 +61,12 @@ class Solution:
 
     def __init__(
         self,
-        report: _native.Report | None,
+        report: _native.Report,
         paths: Paths | None,
         redraw: Callable[[], _native.Report] | None = None,
         summarise: Callable[[], _native.Report] | None = None,
     ) -> None:
-        self._report = report
+        self._report: _native.Report | None = report  # None once unpickled
         self._redraw = redraw
         self._summarise = summarise
         self.states: Any = paths["states"] if paths else None
@@ -82,7 +82,7 @@ class Solution:
 
     @cached_property
     def _text(self) -> str:
-        if self._report:
+        if self._report and self._report.has_statistics():
             return self._report.text()
         kept = "" if self.states is None else f", states of shape {tuple(self.states.shape)}"
         return f"Solution({self.method}, {self.nfe:g} evaluations, {self.failed} failed{kept})"
@@ -90,11 +90,11 @@ class Solution:
     @cached_property
     def stats(self) -> dict[str, Statistics]:
         """By name. For a function's model, "x" holds all the states."""
-        if self._report:
+        if self._report and self._report.has_statistics():
             table = (self._summarise() if self._summarise else self._report).statistics()
             groups = (-1,) if self.swept else ()
             table = table.reshape(*groups, len(self.times), len(self.names), table.shape[-1])
-        elif self._facts.states is None:  # a batch of any shape, whose parts have no names
+        elif self._observed is None:  # a batch of any shape, whose parts have no names
             return {"x": Statistics(_summarise(self.states))}
         else:
             table = _summarise(np.concatenate([self.states, self._observed], -1))

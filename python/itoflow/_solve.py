@@ -10,10 +10,9 @@ from ._arrays import is_module, is_tensor
 from ._compiled import ModelLike, compile_model, solve_compiled, solve_subject
 from ._display import FileName, Finding
 from ._functions import Problem
-from ._opaque import amend_advice, solve_opaque, withdraw_advice
+from ._opaque import solve_opaque
 from ._options import Options, add_start, count, is_stratonovich, run_options
 from ._solution import Solution, conclude
-from ._trace import TraceError
 from ._targets import TargetLike, as_target
 from ._trace import Function
 
@@ -94,11 +93,7 @@ def solve(
     if is_opaque:
         solution = solve_opaque(problem, params or {}, noises, opaque, found, executor)
     else:
-        try:
-            solution = solve_compiled(problem, found, executor)
-        except TraceError as error:
-            amend_advice(error, problem, found)
-            raise
+        solution = solve_compiled(problem, found, executor)
     return conclude(solution, allow_failures)
 
 
@@ -124,11 +119,7 @@ def converge(
     The arguments are those of `solve`; `steps` or `dt` gives the coarsest of the `levels` grids.
     """
     found = run_options(others, to)
-    try:
-        compiled = compile_model(Problem(model, start, diffusion, observe or {}, is_stratonovich(calculus)), found)
-    except TraceError as error:
-        withdraw_advice(error)
-        raise
+    compiled = compile_model(Problem(model, start, diffusion, observe or {}, is_stratonovich(calculus)), found)
     chosen = [methods] if isinstance(methods, str) else list(methods)
     if "method" in found:
         chosen.append(found["method"])

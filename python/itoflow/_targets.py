@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._display import Figure, FileName
-from ._model import count, floats
+from ._options import count, floats
 from ._trace import trace_density
 
 

@@ -1,19 +1,20 @@
 """Turns Python functions into models and densities, by calling them on symbols. `_tracing` has the parts."""
 
-import contextlib
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
+from ._options import state_names
 from ._tracing.branches import Result
 from ._tracing.checks import Setting, asks_for_entropy, start_of
 from ._tracing.recording import Function, Recording, Subject, draws_random_numbers, record
 from ._tracing.tape import ZERO, DrawsRandomNumbers, Refusal, Trace
 
-_OPAQUE_ADVICE = "pass opaque=True to run it as it is"
-"""The caller knows the run's options, so it is the one to add to this advice or to withdraw it."""
+Alternative = Callable[[Exception], str | None]
+"""Given what stopped the tracer, it words another way to run the functions, if there is one."""
 
 
 class TraceError(TypeError):
@@ -64,6 +65,7 @@ def trace_model(
     observe: Mapping[str, Function],
     setting: Setting,
     is_stratonovich: bool,
+    alternative: Alternative | None = None,
 ) -> Equations:
     """Tracing is repeated for every run, so a changed global is seen."""
     functions = [drift, *observe.values()]
@@ -73,7 +75,7 @@ def trace_model(
     for name in setting.parameters:
         if not any(name in taken for taken in subject.taken):
             raise TraceError(f"no function takes the parameter {name!r}\nhelp: write def f(t, x, {name})")
-    trace, results = _recording(subject, None if observe else _OPAQUE_ADVICE)
+    trace, results = _recording(subject, alternative)
     size = len(setting.states)
     drifts = _lines(results[0], (size,), "drift")
     observables = tuple((name, _lines(result, (), name)[0]) for name, result in zip(observe, results[1:]))
@@ -83,9 +85,8 @@ def trace_model(
 
 def trace_density(function: Function, dimension: int) -> Density:
     """The function gives the log density of one point."""
-    names = ["x"] if dimension == 1 else [f"x{k}" for k in range(dimension)]
-    setting = Setting(names, np.full((1, dimension), 0.5), {}, (0.0, None))
-    trace, (result,) = _recording(Subject([function], setting, takes_time=False), None)
+    setting = Setting(state_names(dimension), np.full((1, dimension), 0.5), {}, (0.0, None))
+    trace, (result,) = _recording(Subject([function], setting, takes_time=False))
     return Density(trace, _lines(result, (), "log density")[0])
 
 
@@ -112,49 +113,52 @@ def _is_zero(trace: Trace, line: int) -> bool:
     return trace.lines[operands[0] if op == "-" and len(operands) == 1 else line] == ZERO
 
 
-def _recording(subject: Subject, opaque_advice: str | None) -> Recording:
+def _recording(subject: Subject, alternative: Alternative | None = None) -> Recording:
     try:
         return record(subject)
     except Exception as error:
-        raise TraceError(_explain(error, subject, opaque_advice)) from error
+        refusal = _explain(error, subject)
+        remedies = [refusal.rewrite or "write that step with arithmetic and NumPy's elementary functions"]
+        if alternative and (other := alternative(refusal)):
+            remedies.append(other)
+        raise TraceError(f"{refusal}\nhelp: {', or '.join(remedies)}") from error
 
 
-def _explain(error: Exception, subject: Subject, opaque_advice: str | None) -> str:
-    """Running opaquely is advised only for functions that were seen to work that way."""
+def _explain(error: Exception, subject: Subject) -> Refusal:
+    """A call on numbers may show a deeper cause than the error on symbols."""
     failures: list[Exception] = []
-    sizes: list[int] = []
     start = start_of(subject.setting)
 
     def on_numbers() -> None:
         try:
             with np.errstate(all="ignore"):
-                sizes.extend(subject.on_numbers(k, start).size for k in range(len(subject.functions)))
+                subject.outputs(start)
         except Exception as failure:
             failures.append(failure)
 
-    if draws_random_numbers(subject.functions, lambda: asks_for_entropy(on_numbers)):
-        error = DrawsRandomNumbers()
     if isinstance(error, DrawsRandomNumbers):
-        return f"{error}\nhelp: {error.rewrite}"
+        return error
+    if draws_random_numbers(subject.functions, lambda: asks_for_entropy(on_numbers)):
+        return DrawsRandomNumbers()
     if failures:
-        advice = f"make it work for one path, whose x has shape {start.states.shape}"
-        if opaque_advice and _takes_batches(subject):
-            advice += f", or give a start with one row for each path and {opaque_advice}"
-        return f"the function fails on the numbers of the start: {_described(failures[0])}\nhelp: {advice}"
-    cause = str(error) if isinstance(error, Refusal) else f"the function failed on symbolic values: {_described(error)}"
-    advice = getattr(error, "rewrite", None) or "write that step with arithmetic and NumPy's elementary functions"
-    if opaque_advice and sizes[0] == len(start.states):
-        advice += f", or {opaque_advice}"
-    return f"{cause}\nhelp: {advice}"
+        cause = f"the function fails on the numbers of the start: {_described(failures[0])}"
+        return Refusal(cause, _remedy(failures[0], subject))
+    if isinstance(error, Refusal):
+        return error
+    return Refusal(f"the function failed on symbolic values: {_described(error)}")
+
+
+def _remedy(failure: Exception, subject: Subject) -> str:
+    """For a function that fails on plain numbers."""
+    shape = (len(subject.setting.states),)
+    if not subject.takes_time:
+        return f"make it work for one point, of shape {shape}"
+    if "Tensor" in str(failure):
+        return "if it is written in torch, give a tensor as the start"
+    if re.search(r"missing \d+ required .*argument", str(failure)):
+        return 'give a value for each argument after t and x, as in params={"k": 1}'
+    return f"make it work for one path, called as f(t, x) with an x of shape {shape} and a number for each parameter"
 
 
 def _described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
-
-
-def _takes_batches(subject: Subject) -> bool:
-    start = start_of(subject.setting)
-    batch = np.tile(start.states, (len(start.states) + 1, 1))
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        return subject.on_numbers(0, start._replace(states=batch)).shape == batch.shape
-    return False

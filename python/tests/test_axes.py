@@ -108,22 +108,29 @@ def test_what_is_ambiguous_is_refused_and_both_remedies_work():
         return -x / math.sqrt(np.sum(x**2)) if t >= 0 else x
 
     start = np.array([[3.0, 4.0], [0.0, 12.0]])
-    with pytest.raises(itoflow.TraceError, match='opaque="path"'):
-        itoflow.solve(lambda t, x: field(t, x) if x.max() > 0 else x, 1, start=start)
     with pytest.raises(ValueError, match='help: pass opaque="path"'):
         opaque(field, start=start)
     assert_close(opaque(field, start=start, opaque="path").final, start * [[4 / 5], [11 / 12]])
     assert_close(opaque(field, start=start, opaque="batch").final, start * 12 / 13)
 
 
-def test_tracing_advises_only_what_works():
-    field = ONE_PATH["branch"]
-    with pytest.raises(itoflow.TraceError, match="opaque=True and steps="):
-        itoflow.solve(field, 1, start=[1, 0], diffusion=1)
-    for run in (itoflow.converge, lambda *given, **more: itoflow.solve(*given, sweep={"k": [1, 2]}, **more)):
-        with pytest.raises(itoflow.TraceError, match="help:") as caught:
-            run(field, 1, start=[1, 0])
-        assert "opaque" not in str(caught.value)
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("steps", [100, None])
+def test_failures_are_counted_over_all_the_parts(steps):
+    start = np.where(np.isin(np.arange(40), [17, 31]), 3.0, 0.1)[:, None]
+    with ThreadPoolExecutor(2) as pool:
+        for executor in (None, pool):
+            with pytest.raises(itoflow.PathsFailed, match="2 of 40 paths.*\npath 17 failed") as caught:
+                opaque(lambda t, x: x * x, steps=steps, start=start, executor=executor)
+            solution = caught.value.solution
+            assert list(np.flatnonzero(solution.status)) == [17, 31]
+            assert_close(solution.stats["x"].mean, [[1 / 9]])
+
+
+def test_a_flat_start_fails_entry_by_entry():
+    rates = np.array([-1, np.nan])
+    with pytest.raises(itoflow.PathsFailed, match="1 of 2 paths.*\npath 1 failed"):
+        opaque(lambda t, x: rates * x, steps=2, start=[1, 1])
 
 
 def test_one_path_fails_alone():

@@ -301,3 +301,13 @@ def test_any_other_error_of_the_network_comes_through_at_once():
     with pytest.raises(RuntimeError, match="out of memory"):
         denoiser(make("DDIM"), network).sample(NOISE)
     assert len(calls) == 1
+
+
+def test_a_diffusers_model_is_a_network_as_it_is():
+    unet = diffusers.UNet2DModel(
+        block_out_channels=[32], down_block_types=["DownBlock2D"], up_block_types=["UpBlock2D"], layers_per_block=1
+    )
+    schedule = itoflow.Schedule.from_diffusers(make("DDIM"))
+    noise = torch.randn(1, 3, 4, 4)
+    right = itoflow.Denoiser(lambda x, t: unet(x, t).sample, schedule).sample(noise, nfe=2)
+    assert torch.equal(itoflow.Denoiser(unet, schedule).sample(noise, nfe=2), right)

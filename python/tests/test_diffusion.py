@@ -108,3 +108,34 @@ def test_half_precision_noise_is_accumulated_in_single(dtype):
     assert times == list(range(999, -1, -1))
     assert samples.dtype == dtype
     torch.testing.assert_close(samples.float(), 0.5 * start.float(), rtol=0.015, atol=1e-3)
+
+
+class Trainee(torch.nn.Module):
+    """It joins the time to its input, so both must have its dtype."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(torch.nn.Linear(11, 10), torch.nn.BatchNorm1d(10), torch.nn.Dropout())
+
+    def forward(self, x, t):
+        return self.layers(torch.cat([x, t[:, None]], 1))
+
+
+@pytest.mark.filterwarnings("ignore:.*would not settle")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_module_in_training_is_run_as_for_inference_and_left_as_it_was(dtype, is_wrapped):
+    module = Trainee().to(dtype)
+    network = (lambda x, t: module(x, t)) if is_wrapped else module
+    flow = itoflow.Denoiser(network, itoflow.Schedule.cosine(), "data")
+    start = noise(20, 10).to(dtype)
+    samples = flow.sample(start, nfe=3)
+    flow.predict(start, 0.5)
+    flow.tune(start, nfe=2)
+    flow.audit(start, nfe=[2], max_reference=40)
+    target = itoflow.Mixture([[0] * 10], 1)
+    itoflow.audit(lambda t, x: module(x, t.expand(len(x))), target, steps=[2], seeds=[0], samples=100, like=start)
+    assert all(part.training for part in module.modules())
+    assert module.layers[1].num_batches_tracked == 0
+    module.eval()
+    assert torch.equal(flow.sample(start, nfe=3), samples)

@@ -89,6 +89,11 @@ def test_half_precision_keeps_small_steps():
         assert final.dtype == dtype and final[0, 0].item() == pytest.approx(np.exp(-1), abs=0.002)
 
 
+def test_a_result_that_half_precision_cannot_hold_is_a_failure():
+    with pytest.raises(itoflow.PathsFailed):
+        itoflow.solve(lambda t, x: x, 1, steps=1, method="euler", start=torch.full((2, 1), 5e4, dtype=torch.float16))
+
+
 def test_the_time_has_a_dtype_that_the_function_takes():
     layer = torch.nn.Linear(2, 1, bias=False).bfloat16()
     torch.nn.init.ones_(layer.weight)
@@ -127,6 +132,26 @@ def test_complex_tensors_are_refused():
         itoflow.solve(lambda t, x: -x, 1, start=torch.ones(2, 1) * 1j)
     with pytest.raises(ValueError, match="real numbers"):
         itoflow.solve(lambda t, x: 1j * x, 1, start=torch.ones(2, 1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ({"opaque": True, "diffusion": np.array([1j, 1])}, "complex128 values"),
+        ({"opaque": True, "diffusion": [1, 2, 3]}, r"diffusion has shape \(3,\)"),
+        ({"opaque": True, "diffusion": np.eye(3)}, r"diffusion has shape \(3, 3\)"),
+        ({"opaque": True, "sweep": {"k": [1, 2]}}, "solve once for each value"),
+        ({"params": {"k": np.complex128(1j)}}, "complex128 values"),
+    ],
+)
+def test_bad_arguments_are_explained(arguments, says):
+    with pytest.raises(ValueError, match=says):
+        itoflow.solve(lambda t, x, k=1: -k * x, 1, steps=2, start=START, **arguments)
+
+
+def test_a_torch_function_with_a_numpy_start_is_explained():
+    with pytest.raises(itoflow.TraceError, match="give a tensor as the start$"):
+        itoflow.solve(lambda t, x: torch.sin(x), 1, start=START)
 
 
 def test_a_flat_tensor_keeps_its_shape():

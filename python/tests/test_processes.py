@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import numpy as np
+import onnx
 import pytest
 
 PRELUDE = """
@@ -51,6 +53,39 @@ def twice():
 
 right = work()
 assert in_child(twice) == (right, right)
+"""
+    run(script, tmp_path)
+
+
+def test_large_files_and_onnx_networks_work_in_a_child(tmp_path):
+    weights = onnx.numpy_helper.from_array(np.eye(300, dtype=np.float32), "w")
+    # Folding the first product and packing its result are both parallel work.
+    nodes = [
+        onnx.helper.make_node("MatMul", ["w", "w"], ["squared"]),
+        onnx.helper.make_node("MatMul", ["x", "squared"], ["product"]),
+        onnx.helper.make_node("Sub", ["t", "product"], ["v"]),
+    ]
+    t, x, v = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", width])
+        for name, width in [("t", 1), ("x", 300), ("v", 300)]
+    )
+    graph = onnx.helper.make_graph(nodes, "decay", [t, x], [v], [weights])
+    model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 18)])
+    onnx.save(model, tmp_path / "decay.onnx")
+    (tmp_path / "big.csv").write_text("0.123456789,1.23456789\n9.87654321,0.987654321\n" * 100_000)
+    script = """
+import sys
+
+def work():
+    assert itoflow.Target(sys.argv[1] + "/big.csv").sample(5000).max() == 9.87654321
+    for flow in (inherited, itoflow.Flow(sys.argv[1] + "/decay.onnx")):
+        assert (flow(0.5, np.ones((200, 300))) == -0.5).all()
+        assert (itoflow.sample(flow, start=np.ones((2, 300)), steps=1, method="euler").final == 0).all()
+
+inherited = itoflow.Flow(sys.argv[1] + "/decay.onnx")
+work()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(work).get(60)
 """
     run(script, tmp_path)
 

@@ -202,6 +202,23 @@ def test_a_traced_function_computes_what_numpy_does(f):
     np.testing.assert_allclose((moved - x) * 2**10, right, atol=1e-10)
 
 
+def spring(t, x):
+    rate = np.zeros(2)
+    rate[0] = x[1]
+    rate[1] = -4 * x[0]
+    return rate
+
+
+def test_filling_an_array_of_zeros_gives_the_closed_form():
+    final = itoflow.solve(spring, 5, start=[1.0, 0.0]).final
+    np.testing.assert_allclose(final, [[math.cos(10), -2 * math.sin(10)]], atol=1e-6)
+
+
+def test_remainders_are_pythons():
+    final = itoflow.solve(lambda t, x: [x[2] % 0.1, x[2] // 0.1, 0], 1, steps=10, method="euler", start=[0, 0, 1]).final
+    np.testing.assert_allclose(final, [[1 % 0.1, 9, 1]], atol=1e-12)
+
+
 def test_lorenz_96_agrees_with_scipy():
     def f(t, x, forcing):
         return (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + forcing
@@ -294,7 +311,8 @@ REFUSED = [
     (lambda t, x: x * (t > 0.5) * (type(t) is float), "one thing on numbers"),
     (lambda t, x: np.exp(1j * x).real, "complex"),
     (lambda t, x: [x[0], 1], r"shape \(2,\)"),
-    (lambda t, x: x[:, :], "one row for each path and pass opaque"),
+    (lambda t, x: x[:, :], "make it work for one path"),
+    (lambda t, x, k: -k * x, "as in params="),
     (lambda t, x: history.append(1) or 5 * x, "keeps state"),
     (lambda t, x: x * (next(ticks) < 1e9), "keeps state"),
     (Thermostat(), "keeps state"),
@@ -345,21 +363,6 @@ def test_a_known_function_is_checked_at_a_new_start():
     itoflow.solve(f, 1, start=1.0)
     with pytest.raises(itoflow.TraceError, match=r"x = \[123"):
         itoflow.solve(f, 1, start=123.0)
-
-
-@pytest.mark.parametrize(
-    "attempt",
-    [
-        lambda: itoflow.LogDensity(lambda x: special.j0(x)),
-        lambda: itoflow.solve(lambda t, x: special.j0(x), 1, start=1.0, observe={"y": lambda t, x: x[0]}),
-        lambda: itoflow.solve(lambda t, x: x[5], 1, start=1.0),
-        lambda: itoflow.solve(lambda t, x: special.j0(x) * np.random.rand(), 1, start=1.0),
-    ],
-)
-def test_running_opaquely_is_not_advised_where_it_would_fail(attempt):
-    with pytest.raises(itoflow.TraceError, match="help:") as refusal:
-        attempt()
-    assert "opaque" not in str(refusal.value)
 
 
 def test_a_bad_name_is_not_blamed_on_the_function():

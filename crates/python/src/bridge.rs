@@ -1,24 +1,12 @@
-//! Errors, work and finished reports, on their way to Python.
+//! Settings on their way from Python, and finished reports on their way to it.
 
-use itoflow::Progress;
 use itoflow::files::Replacement;
 use itoflow_reports::figure::{Figure, Format};
 use itoflow_reports::page::{self, Block};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-pub use crate::errors::IntoPyResult;
-use crate::watching::{self, Place};
-
-/// [`watching::watch`], for work that takes no count of threads.
-pub fn watch<V: Send>(
-    py: Python,
-    stays_on_this_thread: bool,
-    work: impl FnOnce(&Progress) -> itoflow::Result<V> + Send,
-) -> PyResult<V> {
-    let place = if stays_on_this_thread { Place::ThisThread } else { Place::Pool(None) };
-    watching::watch(py, place, work)
-}
+use crate::errors::IntoPyResult;
 
 pub fn json(value: &impl serde::Serialize) -> PyResult<String> {
     serde_json::to_string(value).map_err(|error| PyRuntimeError::new_err(error.to_string()))

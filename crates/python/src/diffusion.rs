@@ -5,8 +5,10 @@ use itoflow_reports::{budgets, figure};
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::bridge::{Document, IntoPyResult, from_json, json, watch};
+use crate::bridge::{Document, from_json, json};
+use crate::errors::IntoPyResult;
 use crate::flows::Flow;
+use crate::watching::{Place, watch};
 
 /// Checks a tuned sampler's file, and returns the name of its best stock rival.
 #[pyfunction]
@@ -26,7 +28,7 @@ pub fn tune(
     let noise = noise.as_array();
     let tuning = Tuning::new(&budgets, noise.dim()).py()?;
     announce.call1((tuning.calls(), tuning.calls()))?;
-    let tuned = watch(py, false, |progress| {
+    let tuned = watch(py, Place::Pool(None), |progress| {
         tuning.run(Denoiser { network: flow.0.network(), path: flow.0.path(), progress }, noise)
     })?;
     tuned.iter().map(json).collect()
@@ -47,7 +49,7 @@ pub fn audit_budgets<'py>(
     let calls = audit.calls(flow.0.path());
     let samples = noise.nrows() as u64;
     announce.call1((calls.start() * samples, calls.end() * samples))?;
-    let report = watch(py, false, |progress| {
+    let report = watch(py, Place::Pool(None), |progress| {
         audit.run(Denoiser { network: flow.0.network(), path: flow.0.path(), progress }, noise)
     })?;
     let document = Document::new(

@@ -10,9 +10,11 @@ use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray
 use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
-use crate::bridge::{self, Document, IntoPyResult, watch};
+use crate::bridge::{self, Document};
+use crate::errors::IntoPyResult;
 use crate::path::Path;
 use crate::targets::Target;
+use crate::watching::{Place, detached, watch};
 
 /// A function of a time, or of one time for each row, and of rows of float64.
 struct Callable {
@@ -46,8 +48,8 @@ pub struct Flow(pub itoflow_flows::Flow);
 #[pymethods]
 impl Flow {
     #[staticmethod]
-    fn read(path: std::path::PathBuf) -> PyResult<Self> {
-        itoflow_flows::Flow::read(path).map(Self).py()
+    fn read(py: Python, path: std::path::PathBuf) -> PyResult<Self> {
+        detached(py, || itoflow_flows::Flow::read(path)).map(Self)
     }
 
     #[staticmethod]
@@ -80,7 +82,7 @@ impl Flow {
 
     fn velocity<'py>(&self, py: Python<'py>, t: f64, x: PyReadonlyArray2<f64>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let x = x.as_array();
-        Ok(py.detach(|| self.0.velocity(t, x)).py()?.into_pyarray(py))
+        Ok(detached(py, || self.0.velocity(t, x))?.into_pyarray(py))
     }
 }
 
@@ -88,7 +90,7 @@ impl Flow {
 #[pyfunction]
 pub fn train(py: Python, target: &Target, name: &str, settings: &str) -> PyResult<Vec<u8>> {
     let training: Training = bridge::from_json(settings)?;
-    watch(py, false, |progress| training.run(&target.0, name, progress)?.to_bytes())
+    watch(py, Place::Pool(None), |progress| training.run(&target.0, name, progress)?.to_bytes())
 }
 
 /// Arrays with their names, as `dict` takes them.
@@ -104,7 +106,7 @@ pub fn audit<'py>(
     keep_samples: bool,
 ) -> PyResult<(Document, Named<'py>)> {
     let audit: Audit = bridge::from_json(settings)?;
-    let report = watch(py, false, |progress| {
+    let report = watch(py, Place::Pool(None), |progress| {
         Audit { keep_samples, ..audit }.run_watched(&target.0, model.map(|model| &model.0), progress)
     })?;
     let highlights = itoflow_reports::audit::highlights(&report).py()?;
@@ -156,7 +158,7 @@ impl OwnSolver for Solver<'_> {
 pub fn check(py: Python, solver: Option<Bound<PyAny>>, order: u32, evaluations: u64, seed: u64) -> PyResult<Document> {
     let checks = match solver {
         Some(object) => Checks::of_solver(&mut Solver { object, order, evaluations }, seed).py()?,
-        None => watch(py, false, |_| Checks::of_engine(seed))?,
+        None => watch(py, Place::Pool(None), |_| Checks::of_engine(seed))?,
     };
     Document::new(
         "Self-check",

@@ -6,6 +6,7 @@ mod diffusion;
 mod errors;
 mod flows;
 mod model;
+mod opaque;
 mod options;
 mod parts;
 mod path;
@@ -29,17 +30,17 @@ fn main(py: Python, words: Vec<std::ffi::OsString>) -> u8 {
 mod native {
     #[pymodule_export]
     use super::{
-        arrays::{Batch, solve_arrays},
         bridge::Document,
         diffusion::{audit_budgets, check_tuned, tune},
         flows::{Flow, audit, check, train},
         main,
         model::Model,
+        opaque::{Batch, merge_arrays, solve_arrays},
         parts::{divide, merge, run_part},
         path::Path,
         process::{after_fork_in_child, after_fork_in_parent, before_exit, before_fork, guarded},
         report::Report,
-        simulate::{Langevin, converge, random_paths, solve},
+        simulate::{Langevin, converge, solve},
         statistics::{outcomes, quantile_levels, statistic_names, summarise},
         targets::Target,
         trace::Evaluator,
@@ -48,4 +49,8 @@ mod native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// How many paths a model with noise gets if nothing implies a number.
+    #[pymodule_export]
+    const DEFAULT_PATHS: u64 = itoflow::support::DEFAULT_PATHS;
 }

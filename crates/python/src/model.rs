@@ -3,7 +3,7 @@
 use itoflow::{Builder, Calculus, Error};
 use pyo3::prelude::*;
 
-use crate::bridge::IntoPyResult;
+use crate::errors::IntoPyResult;
 use crate::trace::{Replay, Trace};
 
 /// An entry of the diffusion matrix that is not zero.

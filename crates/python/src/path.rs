@@ -6,7 +6,8 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use crate::arrays::Library;
-use crate::bridge::{IntoPyResult, from_json, json};
+use crate::bridge::{from_json, json};
+use crate::errors::IntoPyResult;
 
 /// What `Denoiser` in `_diffusion.py` knows of its network.
 #[pyclass(frozen)]

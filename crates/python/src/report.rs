@@ -38,6 +38,11 @@ impl Report {
         PyArray1::from_iter(py, self.report.saved_times())
     }
 
+    /// That of an opaque run has none.
+    fn has_statistics(&self) -> bool {
+        !self.report.groups.is_empty()
+    }
+
     fn has_all_statistics(&self) -> bool {
         self.report.times.len() == self.report.saved_times().len()
     }

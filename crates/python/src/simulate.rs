@@ -93,13 +93,6 @@ impl Paths {
     }
 }
 
-/// How many paths a model with noise gets if nothing implies a number.
-#[pyfunction]
-pub fn random_paths() -> PyResult<u64> {
-    let brownian = itoflow::Model::parse("dx = dW; start x = 0").py()?;
-    Ok(brownian.simulate().to(1.0).outline().py()?.paths)
-}
-
 #[pyfunction]
 pub fn solve(py: Python, subject: Subject, options: Options) -> PyResult<(Report, Option<Paths>)> {
     with_dtype!(options, solve_as(py, &subject, &options))

@@ -6,8 +6,10 @@ use itoflow_reports::figure::density_figure;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
-use crate::bridge::{self, IntoPyResult};
+use crate::bridge;
+use crate::errors::IntoPyResult;
 use crate::trace::Trace;
+use crate::watching::detached;
 
 /// What a run or a flow aims at: a density, samples, or both.
 #[pyclass(frozen)]
@@ -16,8 +18,8 @@ pub struct Target(pub itoflow::Target);
 #[pymethods]
 impl Target {
     #[new]
-    fn new(text: &str) -> PyResult<Self> {
-        itoflow::Target::resolve(text).map(Self).py()
+    fn new(py: Python, text: &str) -> PyResult<Self> {
+        detached(py, || itoflow::Target::resolve(text)).map(Self)
     }
 
     /// `spreads` holds each component's covariance, or one row of its standard deviations.
@@ -69,7 +71,7 @@ impl Target {
     }
 
     fn sample<'py>(&self, py: Python<'py>, count: u64, seed: u64) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(py.detach(|| self.0.sampler()?.sample(seed, 0..count)).py()?.into_pyarray(py))
+        Ok(detached(py, || self.0.sampler()?.sample(seed, 0..count))?.into_pyarray(py))
     }
 
     fn picture(&self, extension: &str, range: Option<(f64, f64)>) -> PyResult<Vec<u8>> {

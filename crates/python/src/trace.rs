@@ -7,7 +7,7 @@ use itoflow_graph::{Binary, Graph, Input, Node, Op, Unary, special_function};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::bridge::IntoPyResult;
+use crate::errors::IntoPyResult;
 
 /// One line of a trace: an operation, its number if it is a constant or an input, and the lines that are its operands.
 #[derive(Clone, FromPyObject)]

@@ -1,12 +1,12 @@
 """Calls a user's functions on symbols, and makes sure that the record computes what they do."""
 
-import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._functions import takes
 from .._native import Evaluator
 from .branches import Result, follow_branches
 from .checks import Point, Setting, asks_for_entropy, compare, ends_of, points_of, summary_of_ends
@@ -33,7 +33,7 @@ class Subject:
         self.functions = functions
         self.setting = setting
         self.takes_time = takes_time
-        self.taken = [[name for name in setting.parameters if _takes(each, name)] for each in functions]
+        self.taken = [[name for name in setting.parameters if takes(each, name)] for each in functions]
 
     def call(self, k: int, t: Any, x: Any, parameters: Mapping[str, Any], copy: Function | None = None) -> Any:
         """Function `k`, or a copy of it, gets those parameters that it has arguments for."""
@@ -51,14 +51,6 @@ class Subject:
     def outputs(self, point: Point) -> np.ndarray:
         """What they all return there, in one row."""
         return np.concatenate([self.on_numbers(k, point).ravel() for k in range(len(self.functions))], dtype=float)
-
-
-def _takes(function: Function, name: str) -> bool:
-    code = getattr(function, "__code__", None)
-    if code and not code.co_flags & inspect.CO_VARKEYWORDS:
-        return name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    accepted = inspect.signature(function).parameters
-    return name in accepted or any(each.kind is each.VAR_KEYWORD for each in accepted.values())
 
 
 class _Recorder:

@@ -5,7 +5,7 @@ mod whole;
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use itoflow::files::unreadable;
 use itoflow::{Error, Field, FieldResult, Result, require};
@@ -37,8 +37,10 @@ impl Onnx {
         if !matches!(is_whole(file, length), Ok(true)) {
             return Err(unloadable(&"the file is cut short, or is not ONNX"));
         }
-        let model =
-            ModelOptions::with_all_ops().prepack_weights(true).load_file(path).map_err(|error| unloadable(&error))?;
+        let mut options = ModelOptions::with_all_ops();
+        // Both of these run on rten's global pool, and take no other.
+        options.enable_optimization(owns_global_pool()).prepack_weights(owns_global_pool());
+        let model = options.load_file(path).map_err(|error| unloadable(&error))?;
         let network = Self { inputs: Inputs::of(&model)?, model };
         // Two sizes show up a batch size that the export baked into a reshape.
         for rows in [2, 3] {
@@ -71,6 +73,12 @@ impl Onnx {
         );
         Ok(values)
     }
+}
+
+/// A forked child inherits rten's global pool, but not its threads.
+fn owns_global_pool() -> bool {
+    static OWNER: OnceLock<u32> = OnceLock::new();
+    *OWNER.get_or_init(std::process::id) == std::process::id()
 }
 
 /// Where blocks of paths already keep every core busy, each gets one thread of rten's and not a share of them all.

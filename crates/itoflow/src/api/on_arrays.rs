@@ -3,11 +3,13 @@
 use ndarray::Array2;
 
 use super::report::Report;
+use crate::base::outcome::Endings;
 use crate::ensemble::follow::{Keeper, follow};
-use crate::execute::Executor;
 use crate::execute::arrays::OnArrays;
 use crate::execute::diagnosis::Failure;
+use crate::execute::{Executor, Tally};
 use crate::method::arrays::Arrays;
+use crate::plan::Plan;
 use crate::{Outcome, Real, Result, Simulation, require};
 
 /// What [`Simulation::solve_arrays`] gives.
@@ -56,12 +58,30 @@ impl<T: Real> Simulation<'_, T> {
         let mut outcomes = paths.outcomes()?;
         outcomes.resize(plan.paths() as usize, Outcome::Finished);
 
-        let first_failed = (first_path..).zip(&outcomes).find(|(_, outcome)| outcome.is_failure());
         let report = Report {
-            first_failure: first_failed.map(|(path, &outcome)| Failure::unexplained(plan, path, outcome)),
             seconds: draft.began.elapsed().as_secs_f64(),
-            ..Report::new(plan, tally)
+            ..report_of(plan, first_path, &outcomes, tally.attempts)
         };
         Ok(ArraySolution { states: saved.0, outcomes, report })
+    }
+
+    /// The report of a run that [`Self::solve_arrays`] carried out in parts, from the outcome of each path and the
+    /// steps of them all. Its seconds are left to the caller.
+    pub fn merge_arrays(&self, outcomes: &[Outcome], steps: u64) -> Result<Report> {
+        let plan = self.draft()?.plan;
+        require!(
+            outcomes.len() as u64 == plan.paths(),
+            "the outcomes are not those of this run",
+            "give one for each path, in order"
+        );
+        Ok(report_of(&plan, self.sample.first_path, outcomes, steps))
+    }
+}
+
+fn report_of(plan: &Plan, first_path: u64, outcomes: &[Outcome], attempts: u64) -> Report {
+    let first_failed = (first_path..).zip(outcomes).find(|(_, outcome)| outcome.is_failure());
+    Report {
+        first_failure: first_failed.map(|(path, &outcome)| Failure::unexplained(plan, path, outcome)),
+        ..Report::new(plan, Tally { endings: Endings::of(outcomes), attempts, first_failure: None })
     }
 }

@@ -29,7 +29,8 @@ struct Entry {
 /// What the reader must be told: the first failed path, and steps that are unstable.
 pub fn run_warnings(report: &Report) -> Vec<String> {
     let failed = report.failed;
-    let all = report.paths * report.groups.len() as u64;
+    // A run on another library's arrays has no groups of statistics.
+    let all = report.paths * report.groups.len().max(1) as u64;
     let failure = |first| {
         format!(
             "{failed} of {all} paths turned non-finite or could not go on; \
