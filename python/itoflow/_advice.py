@@ -11,7 +11,7 @@ from ._functions import Batched, Problem
 from ._opaque import ONLY_COMPILED, only_method
 from ._options import Options, has_fixed_steps, span
 from ._probing import Probe
-from ._reading import Reader, Reading, Use
+from ._reading import Reader, Reading
 from ._tracing.tape import DrawsRandomNumbers, KeepsState
 
 
@@ -63,8 +63,7 @@ def _mean_the_same(first: Reading, second: Reading, options: Options) -> bool:
 
 
 def _fields(reading: Reading) -> list[Batched]:
-    """The drift, and the diffusion if it is a function."""
-    return [use.function for use in (reading.drift, reading.diffusion) if isinstance(use, Use)]
+    return [use.function for use in reading.uses]
 
 
 def _pickles(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """NumPy and torch as array libraries for the methods, which call these operations from Rust."""
 
 import contextlib
+import copy
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from ._inference import inference
 from ._options import floats
 
 Array = Any
+_PLAIN = {bool, int, float, str}
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq}
 
@@ -197,6 +199,20 @@ def has_values(array: Array) -> bool:
 def to_numpy(values: Array) -> np.ndarray:
     """As float64, from any device."""
     return np.asarray(values.cpu().double() if is_tensor(values) else values, np.float64)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of the arrays, lists and dictionaries in a value, which its owner may go on to change."""
+    kind = type(value)
+    if kind is dict:
+        return {key: each if type(each) in _PLAIN else snapshot(each) for key, each in value.items()}
+    if kind is list or kind is tuple:
+        return kind(map(snapshot, value))
+    if kind is np.ndarray:
+        return value.copy("K")
+    if is_tensor(value):
+        return value.detach().clone()
+    return copy.deepcopy(value) if hasattr(kind, "__array__") else value
 
 
 def library(like: Array, drift: Callable[..., Array], diffusion: Any = None, noises: int | None = None) -> NumPy:

@@ -1,6 +1,5 @@
 """Solving equations that are compiled, from text or from a traced function."""
 
-import copy
 import functools
 import os
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 
 from . import _native
 from ._advice import advise_opaque
+from ._arrays import snapshot
 from ._distributed import solve_distributed
 from ._functions import Problem
 from ._model import Model
 from ._options import Options, add_start, has_rows, span, state_names
-from ._solution import Paths, Solution
+from ._solution import Analysis, Estimate, Solution
 from ._trace import Alternative, Function, Setting, trace_model
 
 ModelLike = str | os.PathLike[str] | Model | Function
@@ -56,32 +56,46 @@ def solve_compiled(problem: Problem, found: Options, executor: Any) -> Solution:
     model = compile_model(problem, found, functools.partial(advise_opaque, problem, found.copy(), executor))
     if executor is None:
         return solve_subject(model._native, found)
-    return _solution(model._native, found, *solve_distributed(model, found, executor))
+    report, paths = solve_distributed(model, found, executor)
+    return Solution(CompiledAnalysis(report, model._native, found), paths)
 
 
 def solve_subject(subject: Any, found: Options) -> Solution:
     """`subject` is a native model, Langevin dynamics or flow."""
-    return _solution(subject, found, *_native.solve(subject, found))
+    report, paths = _native.solve(subject, found)
+    return Solution(CompiledAnalysis(report, subject, found), paths)
 
 
-def _streaming(found: Options) -> Options:
-    """For running again, to keep neither paths nor a file."""
-    again = found.copy()
-    again.pop("out", None)
-    again["streams"] = True
-    return again
+class CompiledAnalysis(Analysis):
+    """It runs paths again from its own copy of the inputs, since the caller may change those or the kept paths."""
 
+    def __init__(self, report: _native.Report, subject: Any, found: Options) -> None:
+        self.report = report
+        self._subject = subject
+        self._options: Options = snapshot(found)
+        self._options.pop("out", None)
+        self._options["streams"] = True
 
-def _solution(subject: Any, found: Options, report: _native.Report, paths: Paths | None) -> Solution:
-    def redraw() -> _native.Report:
-        """Runs the first paths again, on the same steps, and keeps what a figure needs."""
-        plotted = {**_streaming(found), **report.steps_taken(), "plots": True}
-        if not _varies_by_path(found):
-            plotted["paths"] = min(report.paths(), _PLOTTED_PATHS)
-        return _native.solve(subject, plotted)[0]
+    @functools.cached_property
+    def _full_report(self) -> _native.Report:
+        """With statistics at every saved time."""
+        return self.report if self.report.has_all_statistics() else _native.solve(self._subject, self._options)[0]
 
-    if report.has_all_statistics():
-        return Solution(report, paths, redraw)
-    # From a second run with its own copy of the inputs, since the caller may change those or the kept paths.
-    again = copy.deepcopy(_streaming(found))
-    return Solution(report, paths, redraw, lambda: _native.solve(subject, again)[0])
+    def statistics(self) -> np.ndarray:
+        return self._full_report.statistics()
+
+    @functools.cached_property
+    def estimate(self) -> Estimate:
+        return self._with_errors(self._full_report)
+
+    def printed(self) -> Estimate:
+        return self.estimate if self.report.has_all_statistics() else self._with_errors(self.report)
+
+    def _with_errors(self, report: _native.Report) -> Estimate:
+        return Estimate.of(_native.estimate_errors(self._subject, self._options, report))
+
+    def redraw(self) -> _native.Report:
+        plotted = {**self._options, **self.report.steps_taken(), "plots": True}
+        if not _varies_by_path(self._options):
+            plotted["paths"] = min(self.report.paths(), _PLOTTED_PATHS)
+        return _native.solve(self._subject, plotted)[0]

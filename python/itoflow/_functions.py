@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, checked, is_module, is_tensor, namespace
+from ._arrays import Array, checked, is_module, is_tensor, namespace, snapshot
 from ._options import floats
 
 
@@ -55,6 +55,10 @@ class Batched:
     def for_paths(self, paths: Any) -> "Batched":
         """For a slice or a list of the paths."""
         return dataclasses.replace(self, per_path={name: values[paths] for name, values in self.per_path.items()})
+
+    def snapshot(self) -> "Batched":
+        """With its own copy of the parameters."""
+        return dataclasses.replace(self, shared=snapshot(self.shared), per_path=snapshot(self.per_path))
 
     def with_columns(self, axes: int) -> "Batched":
         """With each path's parameters shaped to broadcast against states that have so many axes."""

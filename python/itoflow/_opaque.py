@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native, _progress
-from ._arrays import Array, is_module, is_tensor, library, namespace, to_numpy
+from . import _native
+from ._arrays import is_module, is_tensor, namespace, to_numpy
+from ._batch import Description, Part, describe, observe, solve_part
 from ._distributed import gather
-from ._functions import OnOneClock, Problem, takes
+from ._functions import Problem, takes
+from ._opaque_analysis import OpaqueAnalysis
 from ._options import Options, count, has_fixed_steps
-from ._reading import Reader, Reading, Use
+from ._reading import Reader, Reading
 from ._solution import Paths, Solution, Status
 
 _MOST_PARTS = 16
@@ -23,23 +25,6 @@ ONLY_COMPILED = {
     "device": "leave it out, and give a start that is a tensor on that device",
 }
 """Options that an opaque run lacks, and what to do instead."""
-
-
-class Description(NamedTuple):
-    """What the plan of a run must know of its noise."""
-
-    noises: int
-    is_additive: bool
-    is_stratonovich: bool
-
-
-class Part(NamedTuple):
-    """Some paths, solved."""
-
-    states: Array
-    status: np.ndarray
-    steps: float
-    """Of them all together."""
 
 
 class Totals(NamedTuple):
@@ -68,15 +53,12 @@ def solve_opaque(
     if reading.observers and reading.names is None:
         raise ValueError("observe goes with a NumPy start of (paths, states)\nhelp: compute it from `states`")
     options["is_single"] = reading.start.dtype.itemsize < 8
-    description = _describe(reading, problem.is_stratonovich)
+    description = describe(reading, problem.is_stratonovich)
     if executor is None:
-        parts = [_solve_part(reading, options, description)]
+        parts = [solve_part(reading, options, description)]
     else:
-        parts = gather(executor, _solve_part, [(*share, description) for share in _split(reading, options)])
-    solution = _solution(reading, options, description, parts, began)
-    if options.get("streams"):
-        solution._forget_paths()
-    return solution
+        parts = gather(executor, solve_part, [(*share, description) for share in _split(reading, options)])
+    return _solution(reading, options, description, _join(reading, parts), time.perf_counter() - began)
 
 
 def _check(problem: Problem, params: Mapping[str, Any], form: bool | str, options: Options) -> None:
@@ -100,69 +82,17 @@ def only_method(problem: Problem) -> str | None:
     return "heun" if problem.is_stratonovich else "euler"
 
 
-def _describe(reading: Reading, is_stratonovich: bool) -> Description:
-    noises = 0 if reading.diffusion is None else reading.noises or math.prod(reading.start.shape[1:])
-    return Description(noises, not isinstance(reading.diffusion, Use), is_stratonovich)
-
-
 def _split(reading: Reading, options: Options) -> list[tuple[Reading, Options]]:
     """Paths that need each other, or their places in the batch, stay in one part."""
-    if not all(use.can_be_split for use in (reading.drift, reading.diffusion) if isinstance(use, Use)):
+    reading = dataclasses.replace(reading, observers={})  # they run here, so they need not pickle
+    if not all(use.can_be_split for use in reading.uses):
         return [(reading, options)]
     total = len(reading.start)
     size = math.ceil(total / _MOST_PARTS)
     shares: list[tuple[Reading, Options]] = []
     for first in range(0, total, size):
-        paths = slice(first, first + size)
-        diffusion = reading.diffusion
-        if isinstance(diffusion, Use):
-            diffusion = Use(diffusion.function.for_paths(paths))
-        elif np.ndim(diffusion) == reading.start.ndim + bool(reading.noises) and len(diffusion) == total:
-            diffusion = diffusion[paths]
-        share = dataclasses.replace(
-            reading,
-            start=reading.start[paths] + 0,  # a pickled view of a tensor would carry all the paths
-            drift=reading.drift._replace(function=reading.drift.function.for_paths(paths)),
-            diffusion=diffusion,
-            observers={},
-        )
-        shares.append((share, {**options, "first_path": first}))
+        shares.append((reading.for_paths(slice(first, first + size)), {**options, "first_path": first}))
     return shares
-
-
-def _solve_part(reading: Reading, options: Options, description: Description) -> Part:
-    try:
-        return _native.guarded(_run, reading, options, description)
-    finally:
-        _progress.show(None)
-
-
-def _run(reading: Reading, options: Options, description: Description) -> Part:
-    use = reading.drift
-    paths = len(reading.start)
-    is_adaptive = reading.diffusion is None and not has_fixed_steps(options)
-    shares_clock = is_adaptive and (use.interacts or not use.takes_times)
-    start = reading.start[None] if shares_clock else reading.start
-    drift = OnOneClock(use.function, use.takes_times) if shares_clock else use.function
-    diffusion = reading.diffusion.function if isinstance(reading.diffusion, Use) else reading.diffusion
-
-    arrays = library(start, drift, diffusion, reading.noises)
-    with arrays.working():
-        batch = _native.solve_arrays(description, {**options, "paths": len(start)}, arrays, arrays.array(start))
-    states = arrays.xp.stack(batch.states)
-    if is_tensor(states):
-        states = states.to(start.dtype)
-    if shares_clock:
-        return Part(states[:, 0], batch.status.repeat(paths), batch.steps * paths)
-    return Part(states, batch.status, batch.steps * paths)
-
-
-def _observe(reading: Reading, times: np.ndarray, states: np.ndarray) -> np.ndarray:
-    observed = np.empty((*states.shape[:2], len(reading.observers)), states.dtype)
-    for column, observer in enumerate(reading.observers.values()):
-        for row, t in enumerate(times.tolist()):
-            observed[row, :, column] = observer(t, states[row])
-    return observed
 
 
 def _join(reading: Reading, parts: list[Part]) -> Part:
@@ -172,22 +102,21 @@ def _join(reading: Reading, parts: list[Part]) -> Part:
             np.concatenate([part.status for part in parts]),
             sum(part.steps for part in parts),
         )
-    if not reading.is_flat:
-        return parts[0]
-    # The entries of the only path are handed back as paths, and those that stayed finite are not blamed.
-    states = parts[0].states[:, 0]
-    status = parts[0].status.repeat(states.shape[1])
-    status[(status == Status.NOT_FINITE) & np.isfinite(to_numpy(states[-1]))] = Status.FINISHED
-    return Part(states, status, parts[0].steps * len(status))
+    (whole,) = parts
+    if reading.is_flat:
+        # The entries of the only path are handed back as paths, and those that stayed finite are not blamed.
+        whole.status[(whole.status == Status.NOT_FINITE) & np.isfinite(to_numpy(whole.states[-1]))] = Status.FINISHED
+    return whole
 
 
-def _solution(
-    reading: Reading, options: Options, description: Description, parts: list[Part], began: float
-) -> Solution:
-    whole = _join(reading, parts)
+def _solution(reading: Reading, options: Options, description: Description, whole: Part, seconds: float) -> Solution:
     names = reading.names or ["x"]
-    seconds = time.perf_counter() - began
     totals = Totals(whole.status, round(whole.steps), seconds, [*names, *reading.observers], len(names))
     report = _native.merge_arrays(description, {**options, "paths": len(whole.status)}, totals)
-    observed = _observe(reading, report.times(), whole.states) if reading.names else None
-    return Solution(report, Paths(states=whole.states, observables=observed, status=whole.status))
+    observed = observe(reading, report.times(), whole.states) if reading.names else None
+    paths = Paths(states=whole.states, observables=observed, status=whole.status)
+    analysis = OpaqueAnalysis(report, reading, options, description, paths)
+    if options.get("streams"):
+        analysis.forget_paths()
+        return Solution(analysis, None)
+    return Solution(analysis, paths)

@@ -171,10 +171,15 @@ class Probe:
                 return to_numpy(arrays.call(function, t, arrays.array(x), (len(x), *function.shape), function.what))
 
     def _are_close(self, a: np.ndarray, b: np.ndarray) -> bool:
-        tolerance = min(_ROUNDINGS * float(namespace(self.start).finfo(self.start.dtype).eps), 1e-2)
-        with np.errstate(all="ignore"):
-            size = np.where(np.isfinite(b), np.abs(b), 0).max(axis=tuple(range(1, b.ndim)), keepdims=True)
-            return bool(np.all((np.abs(a - b) <= tolerance * size) | (a == b) | np.isnan(a) & np.isnan(b)))
+        return are_close(a, b, like=self.start)
+
+
+def are_close(a: np.ndarray, b: np.ndarray, like: Array) -> bool:
+    """Whether each row is the same in both, but for rounding in the precision of `like`."""
+    tolerance = min(_ROUNDINGS * float(namespace(like).finfo(like.dtype).eps), 1e-2)
+    with np.errstate(all="ignore"):
+        size = np.where(np.isfinite(b), np.abs(b), 0).max(axis=tuple(range(1, b.ndim)), keepdims=True)
+        return bool(np.all((np.abs(a - b) <= tolerance * size) | (a == b) | np.isnan(a) & np.isnan(b)))
 
 
 def _are_same(a: np.ndarray, b: np.ndarray) -> bool:

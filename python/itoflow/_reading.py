@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, WrongShape, as_floats, has_values, is_tensor, library, namespace
+from ._arrays import Array, WrongShape, as_floats, has_values, is_tensor, library, namespace, snapshot
 from ._functions import Batched, PathByPath, Problem, takes
 from ._native import DEFAULT_PATHS
 from ._options import Options, has_fixed_steps, has_rows, span, stack_states, state_names
@@ -53,6 +53,36 @@ class Reading:
                 f"the diffusion has shape {shape}, and the states {tuple(self.start.shape[1:])}\n"
                 "help: give a number, one for each state, or a matrix with a row for each state"
             )
+
+    @property
+    def uses(self) -> list[Use]:
+        """Of the drift, and of the diffusion if it is a function."""
+        return [use for use in (self.drift, self.diffusion) if isinstance(use, Use)]
+
+    def for_paths(self, paths: slice | list[int]) -> "Reading":
+        """With the starts, parameters and noise strengths of those paths alone."""
+        diffusion = self.diffusion
+        has_path_axis = not isinstance(diffusion, Use) and np.ndim(diffusion) == self.start.ndim + bool(self.noises)
+        if has_path_axis and len(diffusion) == len(self.start):
+            diffusion = as_floats(diffusion)[paths]
+        start = self.start[paths] + 0  # a pickled view of a tensor would carry all the paths
+        return self._changed(start, diffusion, lambda function: function.for_paths(paths))
+
+    def snapshot(self) -> "Reading":
+        """With its own copy of all but the functions."""
+        return self._changed(snapshot(self.start), snapshot(self.diffusion), Batched.snapshot)
+
+    def _changed(self, start: Array, diffusion: Any, change: Callable[[Batched], Batched]) -> "Reading":
+        def changed(use: Use) -> Use:
+            return use._replace(function=change(use.function))
+
+        return dataclasses.replace(
+            self,
+            start=start,
+            drift=changed(self.drift),
+            diffusion=changed(diffusion) if isinstance(diffusion, Use) else diffusion,
+            observers={name: change(observer) for name, observer in self.observers.items()},
+        )
 
 
 class Ambiguous(ValueError):

@@ -1,16 +1,15 @@
 """What a run returns."""
 
+import abc
 import enum
 import re
 import warnings
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
 from . import _native
-from ._arrays import to_numpy
 from ._display import Figure, Record, records
 
 QUANTILE_LEVELS = tuple(_native.quantile_levels())
@@ -21,8 +20,63 @@ Status = cast(Any, enum.IntEnum)("Status", _OUTCOMES, module=__name__)
 Status.__doc__ = f"How a path ended: {', '.join(_OUTCOMES)}."
 
 
+class Estimate(NamedTuple):
+    """The errors of a run's means."""
+
+    report: _native.Report | None
+    """With those errors, or None if all are withheld."""
+    warnings: list[str]
+    """Why some are."""
+
+    @classmethod
+    def of(cls, report: _native.Report) -> "Estimate":
+        return cls(report, report.error_warnings())
+
+
+class Analysis(abc.ABC):
+    """What is found out about a run only when it is asked for, so that a small one pays for nothing more."""
+
+    report: _native.Report
+    """Of the run itself, with no errors."""
+    has_names = True
+    """Whether each state has a name. If not, a path may have any shape."""
+
+    @abc.abstractmethod
+    def statistics(self) -> np.ndarray:
+        """By swept value, time and quantity. The last axis counts the statistics."""
+
+    @property
+    @abc.abstractmethod
+    def estimate(self) -> Estimate:
+        """At every saved time. It is made once."""
+
+    @abc.abstractmethod
+    def printed(self) -> Estimate | None:
+        """At least at the times that a table shows, or None if there is to be no table."""
+
+    def redraw(self) -> _native.Report | None:
+        """Runs the first paths again, on the same steps, and keeps what a figure needs. None if that cannot be done."""
+        return None
+
+    @cached_property
+    def errors(self) -> np.ndarray | None:
+        """In the order of the statistics."""
+        return self.estimate.report.errors() if self.estimate.report else None
+
+
+class _Place(NamedTuple):
+    """Where a quantity's errors are among those of a run."""
+
+    analysis: Analysis
+    shape: tuple[int, ...]
+    """Of them all."""
+    key: tuple[Any, ...]
+
+
 class Statistics:
     """Each attribute has one value for each saved time. A sweep adds an axis before that; a vector state, axes after."""
+
+    _place: _Place | None = None  # a pickle has none
 
     count: np.ndarray
     mean: np.ndarray
@@ -34,11 +88,33 @@ class Statistics:
     max: np.ndarray
     quantile_error: np.ndarray
 
-    def __init__(self, table: np.ndarray) -> None:
-        columns = np.moveaxis(table, -1, 0)
+    def __init__(self, table: np.ndarray, analysis: Analysis, key: tuple[Any, ...]) -> None:
+        """`key` picks this quantity out of the run's whole table."""
+        self._place = _Place(analysis, table.shape[:-1], key)
+        columns = np.moveaxis(table, -1, 0)[(slice(None), *key)]
         vars(self).update(zip(_STATISTICS, columns))
         self.count = self.count.astype(np.int64)
         self.quantiles = dict(zip(QUANTILE_LEVELS, columns[len(_STATISTICS) :]))
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """Half the width of a 95% interval around `mean`, for the mean of the equations' true solution.
+
+        It covers sampling, steps and rounding, and is estimated when it is first read. It is NaN where it cannot be
+        vouched for, and a warning then says why.
+        """
+        error = self._read_error()
+        if self._place and np.isnan(error).any():
+            _warn(self._place.analysis.estimate.warnings)
+        return error
+
+    def _read_error(self) -> np.ndarray:
+        if self._place is None or self._place.analysis.errors is None:
+            return np.full(self.mean.shape, np.nan)
+        return self._place.analysis.errors.reshape(self._place.shape)[self._place.key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"error": self._read_error(), **vars(self), "_place": None}
 
     def __repr__(self) -> str:
         return f"Statistics(mean={self.mean}, stderr={self.stderr}, var={self.var})"
@@ -57,51 +133,50 @@ class Solution:
 
     states: of shape (times, paths, states), or None if the paths were not kept. A failed path is NaN.
     status: each path's `Status`.
+    stats: each quantity's `mean`, its `error`, and more.
     """
 
-    def __init__(
-        self,
-        report: _native.Report,
-        paths: Paths | None,
-        redraw: Callable[[], _native.Report] | None = None,
-        summarise: Callable[[], _native.Report] | None = None,
-    ) -> None:
-        self._report: _native.Report | None = report  # None once unpickled
-        self._redraw = redraw
-        self._summarise = summarise
+    _analysis: Analysis | None = None  # a pickle has none, and holds all that came of it
+
+    def __init__(self, analysis: Analysis, paths: Paths | None) -> None:
+        self._analysis = analysis
         self.states: Any = paths["states"] if paths else None
         self.status: Any = paths["status"] if paths else None
         self._observed = paths["observables"] if paths else None
 
     @cached_property
     def _facts(self) -> Record:
-        assert self._report
-        facts = records(self._report.facts())
-        facts.update(times=self._report.times(), swept=dict(self._report.swept()))
+        assert self._analysis
+        report = self._analysis.report
+        facts = records(report.facts())
+        facts.update(times=report.times(), swept=dict(report.swept()))
         return facts
 
     @cached_property
     def _text(self) -> str:
-        if self._report and self._report.has_statistics():
-            return self._report.text()
-        kept = "" if self.states is None else f", states of shape {tuple(self.states.shape)}"
-        return f"Solution({self.method}, {self.nfe:g} evaluations, {self.failed} failed{kept})"
+        assert self._analysis
+        estimate = self._analysis.printed() or Estimate(None, [])
+        if estimate.report:
+            text = estimate.report.text()
+        else:
+            kept = "" if self.states is None else f", states of shape {tuple(self.states.shape)}"
+            text = f"Solution({self.method}, {self.nfe:g} evaluations, {self.failed} failed{kept})"
+        return "\n\nwarning: ".join([text, *estimate.warnings])
 
     @cached_property
     def stats(self) -> dict[str, Statistics]:
         """By name. For a function's model, "x" holds all the states."""
-        if self._report and self._report.has_statistics():
-            table = (self._summarise() if self._summarise else self._report).statistics()
-            groups = (-1,) if self.swept else ()
-            table = table.reshape(*groups, len(self.times), len(self.names), table.shape[-1])
-        elif self._observed is None:  # a batch of any shape, whose parts have no names
-            return {"x": Statistics(_summarise(self.states))}
-        else:
-            table = _summarise(np.concatenate([self.states, self._observed], -1))
+        analysis = self._analysis
+        assert analysis
+        table = analysis.statistics()
+        if not analysis.has_names:
+            return {"x": Statistics(table, analysis, (...,))}
         names = self.names
-        found = {name: Statistics(table[..., k, :]) for k, name in enumerate(names)}
+        groups = (-1,) if self.swept else ()
+        table = table.reshape(*groups, len(self.times), len(names), table.shape[-1])
+        found = {name: Statistics(table, analysis, (..., k)) for k, name in enumerate(names)}
         if names[0] == "x0" and "x" not in found:
-            found["x"] = Statistics(table[..., : self._facts.states, :])
+            found["x"] = Statistics(table, analysis, (..., slice(self._facts.states)))
         return found
 
     @property
@@ -153,9 +228,10 @@ class Solution:
     def seconds(self) -> float:
         return self._facts.seconds
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return self._report.warnings() if self._report else self._facts.warnings
+        """Those of the run, and why any error is withheld. Reading this estimates the errors."""
+        return [*self._facts.warnings, *(self._analysis.estimate.warnings if self._analysis else [])]
 
     @property
     def swept(self) -> dict[str, np.ndarray]:
@@ -175,30 +251,19 @@ class Solution:
 
     def plot(self, range: tuple[float, float] | None = None) -> Figure:
         """The figure that `--plot` would make, from running the first paths again."""
-        if self._redraw is None:
+        report = self._analysis.redraw() if self._analysis else None
+        if report is None:
             raise ValueError(
                 "this solution cannot be run again to draw it\nhelp: plot `states` yourself, or solve a compiled model anew"
             )
-        report = self._redraw()
         return Figure(lambda kind: report.picture(kind, range))
-
-    def _forget_paths(self) -> None:
-        """Keeps only the statistics."""
-        vars(self).update(stats=self.stats, states=None, status=None, _observed=None)
 
     def __repr__(self) -> str:
         return self._text
 
     def __getstate__(self) -> dict[str, Any]:
-        known = {"_facts": self._facts, "_text": self._text, "stats": self.stats}
-        return {**vars(self), **known, "_report": None, "_redraw": None, "_summarise": None, "pickle_version": 1}
-
-
-def _summarise(values: Any) -> np.ndarray:
-    """Over the paths, which are the second axis. The statistics are the result's last axis."""
-    rows = np.moveaxis(to_numpy(values), 1, -1)
-    table = _native.summarise(rows.reshape(-1, rows.shape[-1]))
-    return table.reshape(*rows.shape[:-1], -1)
+        known = {"_facts": self._facts, "_text": self._text, "stats": self.stats, "warnings": self.warnings}
+        return {**vars(self), **known, "_analysis": None, "pickle_version": 1}
 
 
 def _whole(value: float) -> float:
@@ -217,11 +282,18 @@ class PathsFailed(ArithmeticError):
 
 
 def conclude(solution: Solution, allow_failures: bool) -> Solution:
-    if messages := solution.warnings:
+    """Raises or warns, if the run calls for that."""
+    assert solution._analysis
+    if messages := solution._analysis.report.warnings():
         if solution.failed and not allow_failures:
             raise PathsFailed(
                 "\n".join([*messages, "note: pass allow_failures=True to get the result all the same"]), solution
             )
-        for message in messages:
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        _warn(messages)
     return solution
+
+
+def _warn(messages: list[str]) -> None:
+    """On behalf of the user's line, which is two calls above the caller."""
+    for message in messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -23,7 +23,7 @@ def test_the_interface_example():
     assert not sol.states.flags.owndata and not sol.status.any() and (x0 == [1, 0, 0]).all()
     np.testing.assert_allclose(sol.stats["y"].mean, sol.states[:, :, 1].mean(1))
     np.testing.assert_allclose(sol.stats["z"].quantiles[0.25], np.quantile(sol.states[:, :, 2], 0.25, axis=1))
-    assert "mean ± stderr" in repr(sol) and sol.plot()._repr_png_().startswith(b"\x89PNG")
+    assert "mean ± error" in repr(sol) and sol.plot()._repr_png_().startswith(b"\x89PNG")
 
 
 def test_python_and_the_command_give_the_same_bits(tmp_path):

@@ -2,7 +2,8 @@
 
 use itoflow::Result;
 use itoflow::arrays::{Arrays, Binary, Operand, Unary};
-use numpy::ToPyArray;
+use itoflow::ndarray::Array2;
+use numpy::{IntoPyArray, ToPyArray};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 
@@ -13,9 +14,14 @@ use crate::process::Call;
 pub struct Library<'py>(pub Bound<'py, PyAny>);
 
 impl<'py> Library<'py> {
-    pub fn call(&self, method: &str, arguments: impl PyCallArgs<'py>) -> Result<Bound<'py, PyAny>> {
+    fn call(&self, method: &str, arguments: impl PyCallArgs<'py>) -> Result<Bound<'py, PyAny>> {
         let _call = Call::begin().map_err(raised)?;
         self.0.call_method1(method, arguments).map_err(raised)
+    }
+
+    /// Standard normals, with one row for each path, as an array of the library's.
+    pub fn noise(&self, normals: Array2<f64>) -> Result<Bound<'py, PyAny>> {
+        self.call("noise", (normals.into_pyarray(self.0.py()),))
     }
 
     fn operand(&self, operand: &Operand<Bound<'py, PyAny>>) -> Bound<'py, PyAny> {

@@ -1,13 +1,14 @@
 //! Runs of opaque fields. `_opaque.py` solves one or more batches of paths, and then asks for the report of them all.
 
-use itoflow::ndarray::{Array2, ArrayView2, ArrayViewMut2};
+use itoflow::arrays::{ArrayValues, Rerun};
+use itoflow::ndarray::{Array2, Array3, ArrayView2, ArrayViewMut2};
 use itoflow::{Calculus, Field, FieldResult, Outcome, Real, Simulation};
 use itoflow_reports::figure::Plot;
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3};
 use pyo3::prelude::*;
 
 use crate::arrays::Library;
-use crate::errors::IntoPyResult;
+use crate::errors::{IntoPyResult, raised};
 use crate::options::{Options, with_dtype};
 use crate::report::Report;
 use crate::watching;
@@ -57,7 +58,7 @@ impl Description {
 
 /// What a batch of paths came to.
 #[pyclass(frozen, get_all)]
-pub struct Batch {
+pub struct Solved {
     /// One array for each time.
     states: Vec<Py<PyAny>>,
     /// The number of each path's outcome.
@@ -72,17 +73,17 @@ pub fn solve_arrays<'py>(
     options: Options<'py>,
     library: Bound<'py, PyAny>,
     start: Bound<'py, PyAny>,
-) -> PyResult<Batch> {
+) -> PyResult<Solved> {
     fn solve_as<'py, T: Real + Element>(
         description: &Description,
         options: &Options,
         library: &Library<'py>,
         start: Bound<'py, PyAny>,
-    ) -> PyResult<Batch> {
+    ) -> PyResult<Solved> {
         let py = start.py();
-        let noise = |normals: Array2<f64>| library.call("noise", (normals.into_pyarray(py),));
+        let noise = |normals| library.noise(normals);
         let found = description.with_simulation::<T, _>(options, |run| run.solve_arrays(library, start, noise))?;
-        Ok(Batch {
+        Ok(Solved {
             states: found.states.into_iter().map(Bound::unbind).collect(),
             status: PyArray1::from_iter(py, found.outcomes.into_iter().map(|outcome| outcome as u8)).unbind(),
             steps: found.report.steps,
@@ -120,4 +121,55 @@ pub fn merge_arrays(description: Description, options: Options, totals: Totals) 
     report.names = totals.names;
     report.states = totals.states;
     Ok(Report { report, plot: Plot::default() })
+}
+
+/// The values that a run found.
+#[derive(FromPyObject)]
+pub struct Found<'py> {
+    /// Of shape (times, paths, names).
+    values: PyReadonlyArray3<'py, f64>,
+    /// The states, then the observables.
+    names: Vec<String>,
+    /// How many of the names are states.
+    states: usize,
+    is_divisible: bool,
+}
+
+/// The report of a run, with its statistics and their errors. `batch_of` makes a `Batch` of `_batch.py` from the
+/// numbers of some paths.
+#[pyfunction]
+pub fn array_errors(
+    description: Description,
+    options: Options,
+    report: &Report,
+    found: Found,
+    batch_of: Bound<PyAny>,
+) -> PyResult<Report> {
+    fn estimate_as<T: Real + Element>(
+        description: &Description,
+        options: &Options,
+        found: ArrayValues,
+        batch_of: &Bound<PyAny>,
+    ) -> PyResult<itoflow::Report> {
+        description.with_simulation::<T, _>(options, |run| {
+            run.array_errors(found, |rerun| solve_again(rerun, batch_of).map_err(raised))
+        })
+    }
+    let Found { values, names, states, is_divisible } = &found;
+    let found = ArrayValues { values: values.as_array(), names, states: *states, is_divisible: *is_divisible };
+    let estimated = with_dtype!(options, estimate_as(&description, &options, found, &batch_of))?;
+    let mut checked = report.clone();
+    checked.report.names = estimated.names;
+    checked.report.states = estimated.states;
+    checked.report.groups = estimated.groups;
+    Ok(checked)
+}
+
+fn solve_again(rerun: &Rerun, batch_of: &Bound<PyAny>) -> PyResult<Array3<f64>> {
+    let batch = batch_of.call1((rerun.rows(),))?;
+    let library = Library(batch.getattr("arrays")?);
+    let solution = rerun.solve_arrays(&library, batch.getattr("start")?, |normals| library.noise(normals)).py()?;
+    let times = PyArray1::from_iter(batch.py(), solution.report.saved_times());
+    let values = batch.call_method1("values", (times, solution.states))?;
+    Ok(values.extract::<PyReadonlyArray3<f64>>()?.to_owned_array())
 }

@@ -2,7 +2,6 @@
 
 use itoflow::Stream;
 use itoflow_flows::diffusion::{self, Conversion, Sampler, Tuned};
-use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use crate::arrays::Library;
@@ -57,10 +56,7 @@ impl Path {
     ) -> PyResult<Bound<'py, PyAny>> {
         let library = Library(library);
         let (rows, columns) = shape;
-        let normals = |step: usize| {
-            let values = Stream::BROWNIAN.step_normals(seed, 0..rows, step, columns)?;
-            library.call("noise", (values.into_pyarray(library.0.py()),))
-        };
+        let normals = |step: usize| library.noise(Stream::BROWNIAN.step_normals(seed, 0..rows, step, columns)?);
         from_json::<Sampler>(sampler)?.run(&self.0, &library, noise, &normals).py()
     }
 }

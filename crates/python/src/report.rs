@@ -1,5 +1,6 @@
 //! A run's report. Python reads what it needs when it needs it, so a small run pays for nothing more.
 
+use itoflow::Summary;
 use itoflow::ndarray::Array2;
 use itoflow_reports::figure::Plot;
 use itoflow_reports::text;
@@ -9,9 +10,23 @@ use pyo3::prelude::*;
 use crate::{bridge, statistics, watching};
 
 #[pyclass(frozen)]
+#[derive(Clone)]
 pub struct Report {
     pub report: itoflow::Report,
     pub plot: Plot,
+}
+
+impl Report {
+    fn each_summary<V>(&self, read: impl Fn(&Summary) -> V) -> Vec<V> {
+        let report = &self.report;
+        let mut rows = Vec::with_capacity(report.groups.len() * report.times.len() * report.names.len());
+        for group in &report.groups {
+            for time in 0..report.times.len() {
+                rows.extend(group.at(time).iter().map(&read));
+            }
+        }
+        rows
+    }
 }
 
 #[pymethods]
@@ -36,11 +51,6 @@ impl Report {
 
     fn times<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         PyArray1::from_iter(py, self.report.saved_times())
-    }
-
-    /// That of an opaque run has none.
-    fn has_statistics(&self) -> bool {
-        !self.report.groups.is_empty()
     }
 
     fn has_all_statistics(&self) -> bool {
@@ -75,14 +85,16 @@ impl Report {
 
     /// One row for each group, time and name, in that order.
     fn statistics<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
-        let report = &self.report;
-        let mut rows = Vec::with_capacity(report.groups.len() * report.times.len() * report.names.len());
-        for group in &report.groups {
-            for time in 0..report.times.len() {
-                rows.extend(group.at(time).iter().map(statistics::row));
-            }
-        }
-        Array2::from(rows).into_pyarray(py)
+        Array2::from(self.each_summary(statistics::row)).into_pyarray(py)
+    }
+
+    /// One for each row of the statistics, and NaN where there is none.
+    fn errors<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        self.each_summary(|summary| summary.error.unwrap_or(f64::NAN)).into_pyarray(py)
+    }
+
+    fn error_warnings(&self) -> Vec<String> {
+        self.report.error_warnings()
     }
 
     fn text(&self) -> PyResult<String> {

@@ -45,7 +45,7 @@ pub enum Subject<'py> {
 }
 
 impl Subject<'_> {
-    /// Lends `work` the run that the options describe.
+    /// Lends `work` the run that the options describe. Its errors are left to [`estimate_errors`].
     pub fn with_simulation<T: Real + Element, V>(
         &self,
         options: &Options,
@@ -57,7 +57,7 @@ impl Subject<'_> {
             Self::Langevin(langevin) => langevin.get().0.simulate(),
             Self::Flow(flow) => flow.get().0.simulate(),
         };
-        work(options.apply(simulation, start.as_ref())?)
+        work(options.apply(simulation.without_errors(), start.as_ref())?)
     }
 
     fn langevin(&self) -> Option<&itoflow::Langevin> {
@@ -128,6 +128,24 @@ fn solve_as<T: Real + Element>(py: Python, subject: &Subject, options: &Options)
         plot.mixing = detached(py, || langevin.mixing(&report))?;
     }
     Ok((Report { report, plot }, paths.map(|paths| Paths::new(py, paths))))
+}
+
+/// The report of a run, with the errors of its means.
+#[pyfunction]
+pub fn estimate_errors(py: Python, subject: Subject, options: Options, report: &Report) -> PyResult<Report> {
+    fn estimate_as<T: Real + Element>(
+        py: Python,
+        subject: &Subject,
+        options: &Options,
+        report: &mut itoflow::Report,
+    ) -> PyResult<()> {
+        subject.with_simulation::<T, _>(options, |run| {
+            watch(py, Place::Pool(options.threads), |progress| run.progress(progress).estimate_errors(report))
+        })
+    }
+    let mut checked = report.clone();
+    with_dtype!(options, estimate_as(py, &subject, &options, &mut checked.report))?;
+    Ok(checked)
 }
 
 #[pyfunction]
