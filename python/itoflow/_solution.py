@@ -76,7 +76,9 @@ class _Place(NamedTuple):
 class Statistics:
     """Each attribute has one value for each saved time. A sweep adds an axis before that; a vector state, axes after."""
 
-    _place: _Place | None = None  # a pickle has none
+    __slots__ = ("__dict__", "_place")  # so that `vars` gives the statistics alone
+
+    _place: _Place | None
 
     count: np.ndarray
     mean: np.ndarray
@@ -114,7 +116,11 @@ class Statistics:
         return self._place.analysis.errors.reshape(self._place.shape)[self._place.key]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"error": self._read_error(), **vars(self), "_place": None}
+        return {"error": self._read_error(), **vars(self)}
+
+    def __setstate__(self, statistics: dict[str, Any]) -> None:
+        vars(self).update(statistics)
+        self._place = None
 
     def __repr__(self) -> str:
         return f"Statistics(mean={self.mean}, stderr={self.stderr}, var={self.var})"

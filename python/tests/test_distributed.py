@@ -16,6 +16,7 @@ def assert_same(a, b):
         [a.states, a.status, a.observables, a.nfe, a.warnings], [b.states, b.status, b.observables, b.nfe, b.warnings]
     )
     np.testing.assert_equal(*({name: vars(each) for name, each in sol.stats.items()} for sol in (a, b)))
+    np.testing.assert_equal(*([each.error for each in sol.stats.values()] for sol in (a, b)))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
