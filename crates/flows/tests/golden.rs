@@ -155,6 +155,10 @@ fn check_engine(flow: &Flow, sampler: Sampler) {
     // A trained network rounds its input to f32.
     let allowed = if flow.training().is_some() { 1e-5 } else { 1e-10 };
     assert!(gaps.iter().all(|&gap| gap < allowed), "{sampler:?} on {:?}", flow.path());
+    // Its sums are in f64 whatever is saved, so f32 only rounds the noise and the samples.
+    let single = sampling.simulate::<f32>().paths(300).seed(SEED).solve().unwrap();
+    let gaps = (flow.frame().to_standard(single.last().mapv(f64::from).view()) - &wanted).abs();
+    assert!(gaps.mean().unwrap() < 2e-5, "{sampler:?} on {:?}", flow.path());
     assert_eq!(solution.times, [1.0]);
     assert_eq!(solution.report.method_name(), sampler.to_string());
     assert_eq!(solution.report.steps, sampler.steps(flow.path()) as f64);

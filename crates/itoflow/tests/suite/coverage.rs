@@ -33,7 +33,6 @@ fn rough_models_get_errors_that_hold() {
 }
 
 #[test]
-#[ignore = "needs steps that are cut at switches and pulses"]
 fn errors_show_what_steps_miss() {
     check(|model| model.needs_cut_steps);
 }
