@@ -176,7 +176,7 @@ impl Path {
     fn by_twin(&mut self, twin: Values) -> Option<Bounds> {
         let coarser = self.earlier.take()?;
         let between_twins = self.bounds_while_near(&coarser, &twin)?;
-        let has_parted = between_twins.rows().into_iter().last()?.iter().all(Result::is_err);
+        let has_parted = between_twins.rows().into_iter().next_back()?.iter().all(Result::is_err);
         self.bounds_while_near(&self.values, &coarser).filter(|_| has_parted)
     }
 
