@@ -190,8 +190,8 @@ fn well_variance() -> f64 {
     integral(-4.0, 4.0, |x| x * x * weight(x)) / integral(-4.0, 4.0, weight)
 }
 
-/// Where a particle of speed 1 is at t = 100, after turning back from a hill `2 exp(-((x - 40)/0.5)²)`. Its energy gives
-/// its speed at each place, and so the time that it loses on the slope.
+/// Where a particle of speed 1 is at t = 100, after turning back from a hill `2 exp(-((x - 40)/0.5)²)`. Its energy
+/// gives its speed at each place, and so the time that it loses on the slope.
 fn thin_hill() -> f64 {
     let turn = 0.5 * 4f64.ln().sqrt();
     // At a distance of `turn + s²` from the top. This takes the singularity out of the turning point.

@@ -13,7 +13,7 @@ pub(super) fn rounded(value: f64, error: f64) -> String {
     at_place(value, last_place(error))
 }
 
-/// Such as "1.491 ± 0.004". The error is rounded up. One that is too small to touch the first `most_digits` is left out.
+/// Such as "1.491 ± 0.004". The error is rounded up, or left out if it cannot touch the first `most_digits`.
 pub(super) fn with_error(value: f64, error: f64, most_digits: usize) -> String {
     if error == 0.0 || digits_to(value, (2.0 * error).log10().ceil() as i32) >= most_digits as i32 {
         return readable(value, most_digits);
