@@ -172,10 +172,13 @@ fn call(strike: f64, sigma: f64) -> f64 {
     100.0 * above(distance - sigma / 2.0) - strike * above(distance + sigma / 2.0)
 }
 
-/// By the midpoint rule.
+/// By Gauss's two-point rule on each of some cells.
 fn integral(from: f64, to: f64, f: impl Fn(f64) -> f64) -> f64 {
-    let width = (to - from) / 2000.0;
-    (0..2000).map(|k| f(from + (f64::from(k) + 0.5) * width) * width).sum()
+    const CELLS: u32 = 400;
+    let width = (to - from) / f64::from(CELLS);
+    let offset = width / 12f64.sqrt();
+    let middles = (0..CELLS).map(|cell| from + (f64::from(cell) + 0.5) * width);
+    middles.map(|middle| f(middle - offset).midpoint(f(middle + offset)) * width).sum()
 }
 
 /// The mean time for `dx = (x - x³) dt + dW` to reach 1 from -1, from Dynkin's equation.
