@@ -23,8 +23,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         let coverage = model.coverage(seeds)?;
         println!("{}", row(model, &coverage));
         if 10 * coverage.missed > seeds || (model.kind != Kind::Nasty && coverage.withheld > 0) {
-            let note = if model.needs_cut_steps { ", and needs steps that are cut" } else { "" };
-            eprintln!("{} falls short{note}", model.name);
+            eprintln!("{} falls short", model.name);
             status = ExitCode::FAILURE;
         }
     }

@@ -285,8 +285,8 @@ impl<'a> Controller<'a> {
 /// moves, so the error of such a step is taken for rounding. That is soon forgotten, since the state may go on shrinking.
 fn next_noise<'a>(noise: Value<'a>, walker: &Walker<Value<'a>>, tried: &Tried<'a>, error: Value<'a>) -> Value<'a> {
     let barely_moves = (tried.size * walker.slope.abs()).at_most(1e-3 * walker.state.x.abs());
-    let seen = barely_moves.select(8.0 * tried.attempt.errors[0].abs() / tried.size, 0.0);
-    error.at_most(1.0).select(0.7 * noise, noise.less(seen).select(seen, noise))
+    let seen = barely_moves.select(64.0 * tried.attempt.errors[0].abs() / tried.size, 0.0);
+    error.at_most(1.0).select(0.85 * noise, noise.less(seen).select(seen, noise))
 }
 
 /// `value` to the number of sixteenths that is nearest to `1/order`. Square roots are far cheaper than a power.

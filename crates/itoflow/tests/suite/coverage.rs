@@ -29,12 +29,7 @@ fn easy_models_get_tight_errors_that_hold() {
 
 #[test]
 fn rough_models_get_errors_that_hold() {
-    check(|model| model.kind == Kind::Rough && !model.needs_cut_steps);
-}
-
-#[test]
-fn errors_show_what_steps_miss() {
-    check(|model| model.needs_cut_steps);
+    check(|model| model.kind == Kind::Rough);
 }
 
 #[test]

@@ -29,8 +29,6 @@ pub struct Known {
     method: Option<Method>,
     tolerance: Option<f64>,
     is_single: bool,
-    /// Whether it holds only where steps are cut at switches and pulses.
-    pub needs_cut_steps: bool,
 }
 
 /// What some seeds came to.
@@ -75,19 +73,7 @@ fn median(values: &[f64]) -> Option<f64> {
 
 impl Known {
     fn new(kind: Kind, name: &'static str, text: &'static str, to: f64, exact: fn(f64) -> f64) -> Self {
-        Self {
-            name,
-            kind,
-            text,
-            to,
-            exact,
-            steps: None,
-            paths: None,
-            method: None,
-            tolerance: None,
-            is_single: false,
-            needs_cut_steps: false,
-        }
+        Self { name, kind, text, to, exact, steps: None, paths: None, method: None, tolerance: None, is_single: false }
     }
 
     fn steps(self, steps: u64) -> Self {
@@ -108,10 +94,6 @@ impl Known {
 
     fn in_f32(self) -> Self {
         Self { is_single: true, ..self }
-    }
-
-    fn needing_cut_steps(self) -> Self {
-        Self { needs_cut_steps: true, ..self }
     }
 
     /// How the run differs from the default one.
@@ -271,8 +253,8 @@ fn rough_ensembles() -> Vec<Known> {
         rough("A rare event, met by a few", "dx = dW; start x = 0; observe q = x > 3.4", 1.0, |_| above(3.4)).steps(4),
         rough("A season as long as the step", season, 200.0, |_| 1.0).steps(200).paths(1000),
         rough("A season that divides the step", season, 196.0, |_| 1.0).steps(7).paths(1000),
-        rough("A pulse between fixed steps", pulse, 100.0, |_| 1.0).steps(100).paths(1000).needing_cut_steps(),
-        rough("A season, on chosen steps", season, 200.0, |_| 1.0).paths(500).needing_cut_steps(),
+        rough("A pulse between fixed steps", pulse, 100.0, |_| 1.0).steps(100).paths(1000),
+        rough("A season, on chosen steps", season, 200.0, |_| 1.0).paths(500),
         rough("Increments too small for f32", stalled, 1.0, |_| 10_000.01).steps(100).paths(1000).in_f32(),
     ]
 }
@@ -336,9 +318,9 @@ fn single_paths() -> Vec<Known> {
         rough("Ten orbits", orbit, 20.0 * PI, |a| 1.0 - 0.4 * a),
         rough("A fall to the ground", fall, 3.0, |a| (2.0 / a).sqrt()).by(Method::Euler).steps(100),
         rough("A kink between fixed steps", kink, 3.0, |a| (a * a + (3.0 - a).powi(2)) / 2.0).steps(10),
-        rough("56 doses", doses, 672.0, |a| 5600.0 * a).needing_cut_steps(),
-        rough("56 doses", doses, 672.0, |a| 5600.0 * a).steps(100).needing_cut_steps(),
-        rough("A thin hill", hill, 100.0, |_| thin_hill()).needing_cut_steps(),
+        rough("56 doses", doses, 672.0, |a| 5600.0 * a),
+        rough("56 doses", doses, 672.0, |a| 5600.0 * a).steps(100),
+        rough("A thin hill", hill, 100.0, |_| thin_hill()),
         nasty("Just short of a pole", pole, 1.0, |a| 10f64.powf(5.0 * a)),
         nasty("A repelling solution", repelling, 15.0, |_| 15f64.sin()),
         nasty("Lorenz, there and back", lorenz, 2.0, |_| 1.0),

@@ -183,10 +183,16 @@ fn chosen_steps_are_stable_for_every_swept_value_or_refused() {
         .unwrap();
     assert!((stiff.groups[1].at(0)[0].var * 6000.0 - 1.0).abs() < 0.08);
     assert!(stiff.instability.is_none());
-    for text in ["dx = -1e9*x*dt + dW", "dx = 5*x*dt + 1e-9*x*dW"] {
-        let said = simulate(&format!("{text}; start x = 1")).run().unwrap_err().to_string();
-        assert!(said.contains("within the limit"), "{said}");
-    }
+    let said = simulate("dx = -1e9*x*dt + dW; start x = 1").run().unwrap_err().to_string();
+    assert!(said.contains("too stiff for the limit"), "{said}");
+}
+
+#[test]
+fn a_bias_that_no_steps_would_cure_is_run_and_owned_up_to() {
+    let x = simulate("dx = 5*x*dt + 1e-9*x*dW; start x = 1").run().unwrap().last("x").unwrap();
+    let miss = (x.mean - 5f64.exp()).abs();
+    assert!(miss > 1000.0 * x.stderr);
+    assert!(miss < x.error.unwrap() && x.error.unwrap() < 1e-3 * x.mean, "{x:?}");
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub const MAX_CHOSEN_STEPS: u64 = SAVED_INTERVALS << 17;
 const FREE_FACTOR: u64 = 1 << 11;
 const MOST_WORK: f64 = 4e12;
 /// A run whose bias cannot be brought down anyway gets about so many instructions, and its error says what is left.
-const MODEST_WORK: f64 = 1e11;
+const MODEST_WORK: f64 = 5e10;
 /// The most values that one pilot run keeps.
 const MAX_VALUES: u64 = 1 << 23;
 /// What the grids have missed is either plain to see or does not matter, so a few paths do to look for it.
@@ -147,9 +147,6 @@ impl<T: Real> Pilot<'_, T> {
         let fine = Probe::run(if level.cut.is_some() { halved.cutting(2) } else { halved }, self.field)?;
         let pair = self.pair(&plan, &coarse, &fine);
         let verdict = pair.judge(bounds);
-        if std::env::var_os("DBG").is_some() {
-            eprintln!("{:?} {}", level.cut, self.describe(&plan, level.factor, verdict.worst));
-        }
         // After a blow-up, the run itself will say which path failed, and why.
         let is_enough = pair.blows_up() || (verdict.ratio() <= 1.0 && coarse.instability.is_none());
         Ok(Finding {
