@@ -29,3 +29,9 @@ def test_a_traced_table():
     triangle = (np.sinh(0.005) / 0.005) ** 2
     right = 10 * np.exp(-3.65) + triangle * rain @ np.exp(-0.01 * (365 - days))
     np.testing.assert_allclose(final, right, rtol=0, atol=1e-5)
+
+
+def test_a_figure_keeps_the_pulse_that_the_run_found():
+    sol = itoflow.solve("dx = 10*(t > 41.1)*(t < 41.2)*dt + 0.01*dW; start x = 0", 100)
+    means = sol._analysis.redraw().statistics()[:, itoflow._native.statistic_names().index("mean")]
+    np.testing.assert_allclose([sol.final.mean(), means[-1]], 1, atol=0.02)

@@ -39,10 +39,10 @@ impl Report {
         self.report.paths
     }
 
-    /// The options that repeat what a pilot chose, if one did.
+    /// The options that repeat what a pilot chose, if one did. No option asks for cut steps, so those take a new pilot.
     fn steps_taken<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
         let options = pyo3::types::PyDict::new(py);
-        if let Some(choice) = &self.report.choice {
+        if let Some(choice) = self.report.choice.as_ref().filter(|choice| choice.cut.is_none()) {
             options.set_item("method", self.report.method.name())?;
             options.set_item("steps", itoflow::support::SAVED_INTERVALS * choice.factor)?;
         }

@@ -108,6 +108,20 @@ impl Equations {
         Some(Watches { graph: builder.into_graph(), next_modes, drifts, margins, paces })
     }
 
+    /// Whether the drift or the noise may change within a thin zone of a noisy state, which no step can foresee.
+    pub fn may_hide_a_zone(&self) -> bool {
+        let terms = self.states.iter().flat_map(|state| [Some(state.drift), state.noise]);
+        let field: Vec<Node> = terms.flatten().collect();
+        if self.graph.reachable(&field).into_iter().all(|node| switches::is_plain(self.graph.op(node))) {
+            return false;
+        }
+        let builder = Builder::extending(self.graph.clone());
+        let locked = Locked::new(&builder, self, &field, &[]);
+        let noisy: Vec<_> = locked.switches.iter().filter(|switch| switch.is_noisy).collect();
+        // A lone kink, as in `sqrt(max(v, 0))`, only parts two wide regions.
+        noisy.len() > 1 || noisy.iter().any(|switch| switch.is_jump)
+    }
+
     /// A path that rests on a wall loses the part of its drift that points into it.
     fn held_by_walls(&self, builder: &Builder, drifts: &[Node]) -> Vec<Node> {
         let mut drifts = drifts.to_vec();

@@ -11,6 +11,9 @@ use crate::{Outcome, Precision};
 
 /// A path that has taken this many steps gives up if, at its pace so far, it would need more than the limit.
 const PATIENCE: f64 = 1e5;
+/// It also gives up once the mean of about so many recent steps is below this share of the span.
+const MEMORY: f64 = 1e4;
+const STANDSTILL: f64 = 1e-10;
 /// The next step is this share of the one that would just have met the tolerance.
 const SAFETY: f64 = 0.85;
 const MOST_SHRINKING: f64 = 0.2;
@@ -99,6 +102,7 @@ impl<'a> Controller<'a> {
             elapsed: zero,
             step,
             attempts: zero,
+            stride: span,
             outcome: zero,
             state: State { x, carried: Vec::new(), residue: None }.in_precision(self.precision),
             slope,
@@ -154,8 +158,9 @@ impl<'a> Controller<'a> {
         let keep = |new: Value<'a>, old: Value<'a>| is_accepted.select(new, old);
         let elapsed = keep(end, walker.elapsed);
         let attempts = walker.attempts + is_moving;
+        let stride = is_moving.select(walker.stride + (size - walker.stride) * (1.0 / MEMORY), walker.stride);
         let is_stuck = self.is_too_short(step, elapsed);
-        let trouble = self.trouble(is_stuck, error, elapsed, attempts);
+        let trouble = trouble(is_stuck, self.is_too_slow(elapsed, attempts, stride), error);
         let last = walker.last.as_ref().map(|last| LastStep {
             start: keep(walker.elapsed, last.start),
             size: keep(size, last.size),
@@ -166,6 +171,7 @@ impl<'a> Controller<'a> {
             // A path that is stuck keeps the step that failed, so that it can be replayed.
             step: is_moving.select(is_stuck.select(walker.step, step), walker.step),
             attempts,
+            stride,
             outcome: is_moving.select(elapsed.less(self.span()).select(trouble, 0.0), walker.outcome),
             state: attempt.state.clone().where_else(is_accepted, &walker.state),
             slope: keep(slope, walker.slope),
@@ -258,12 +264,11 @@ impl<'a> Controller<'a> {
         step.less(2.0 * epsilon * (elapsed + epsilon * epsilon * self.span()))
     }
 
-    /// The number of the outcome with which a path must give up, or else that of `Finished`.
-    fn trouble(self, is_stuck: Value<'a>, error: Value<'a>, elapsed: Value<'a>, attempts: Value<'a>) -> Value<'a> {
+    /// Whether a path would never finish, at its pace so far or at that of late.
+    fn is_too_slow(self, elapsed: Value<'a>, attempts: Value<'a>, stride: Value<'a>) -> Value<'a> {
         let affordable = max_adaptive_steps(self.precision) * (elapsed / self.span());
-        let is_slow = attempts.less(PATIENCE).select(0.0, affordable.less(attempts));
-        let why_stuck = error.equals(error).select(Outcome::BlewUp.number(), Outcome::NotFinite.number());
-        is_stuck.select(why_stuck, is_slow.select(Outcome::Stiff.number(), Outcome::Finished.number()))
+        let is_behind = attempts.less(PATIENCE).select(0.0, affordable.less(attempts));
+        is_behind.max(stride.less(STANDSTILL * self.span()))
     }
 
     /// The states at a fraction of the last accepted step.
@@ -279,6 +284,12 @@ impl<'a> Controller<'a> {
         });
         walker.elapsed.less(elapsed).select(f64::NAN, x)
     }
+}
+
+/// The number of the outcome with which a path must give up, or else that of `Finished`.
+fn trouble<'a>(is_stuck: Value<'a>, is_slow: Value<'a>, error: Value<'a>) -> Value<'a> {
+    let why_stuck = error.equals(error).select(Outcome::BlewUp.number(), Outcome::NotFinite.number());
+    is_stuck.select(why_stuck, is_slow.select(Outcome::Stiff.number(), Outcome::Finished.number()))
 }
 
 /// An opaque field does not show how its terms cancel. But a smooth slope never fails a step in which its state barely

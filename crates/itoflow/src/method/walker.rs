@@ -13,6 +13,8 @@ pub(crate) struct Walker<V> {
     /// The size that the tolerance allows the next attempt.
     pub step: V,
     pub attempts: V,
+    /// The mean size of recent attempts.
+    pub(super) stride: V,
     /// An [`Outcome`]'s number. `Finished` means that nothing is wrong.
     pub outcome: V,
     pub state: State<V>,
@@ -61,6 +63,7 @@ impl<V> Walker<V> {
             elapsed: f(&self.elapsed),
             step: f(&self.step),
             attempts: f(&self.attempts),
+            stride: f(&self.stride),
             outcome: f(&self.outcome),
             state: self.state.map(f),
             slope: f(&self.slope),
@@ -101,6 +104,7 @@ impl Walker<Extent> {
             elapsed: One,
             step: One,
             attempts: One,
+            stride: One,
             outcome: One,
             state: State::extents(Vec::new(), precision),
             slope: EachState,

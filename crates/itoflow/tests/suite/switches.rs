@@ -85,6 +85,37 @@ fn smooth_pulses_and_thin_features_are_resolved() {
 }
 
 #[test]
+fn rational_bells_and_steep_walls_are_resolved() {
+    let models = [
+        Known("u = (t - 371.3)/0.01; x' = 1 + 100/(1 + u^2 + u^4); start x = 0", 1000.0, 1000.0 + PI / 3f64.sqrt()),
+        Known(
+            "a' = 1; b' = 0.5; x' = 1 + 100/(1 + ((a - 40)^2 + (b - 20)^2)/1e-4)^3; start a = 0; start b = 0; start x = 0",
+            100.0,
+            100.0 + 0.375 * PI / 1.25f64.sqrt(),
+        ),
+        // Each particle comes back at the speed with which it left, which is `x`.
+        Known("q' = x; r = 30 - q; x' = -grad(4*((0.01/r)^12 - (0.01/r)^6), q); start q = 0; start x = 1", 100.0, -1.0),
+        Known("q' = x; x' = -grad((0.1/(q - 30))^12, q); start q = 0; start x = 1", 100.0, -1.0),
+        Known("n = 9; q' = x; x' = -1e-20/(30 - q)^n; start q = 0; start x = 1", 100.0, -1.0),
+        Known(
+            "q' = x; p' = 0; x' = 1e-20*(q - 30)/((q - 30)^2 + p^2)^5; start q = 0; start p = 0; start x = 1",
+            100.0,
+            -1.0,
+        ),
+        // A Hill function's pole does no harm, even where the path starts.
+        Known("c' = 1; x' = 1/(1 + (1/c)^4); start c = 0; start x = 0", 100.0, 100.0 - PI / 8f64.sqrt() + 1e-6 / 3.0),
+    ];
+    assert_odes(&models, 5e-6, 3000.0);
+}
+
+#[test]
+fn a_path_that_comes_to_a_standstill_fails_soon() {
+    let report = Known("x' = -1/x; start x = 1", 5.0, f64::NAN).run().run().unwrap();
+    let failure = report.first_failure.unwrap();
+    assert!((failure.time - 0.5).abs() < 1e-3 && report.steps < 1e6, "{} steps: {failure}", report.steps);
+}
+
+#[test]
 fn narrow_zones_and_grazes_stop_a_path() {
     let models = [
         Known("x' = 1; start x = 0; stop when abs(x - 40) <= 0.01", 100.0, 39.99),
@@ -190,6 +221,15 @@ fn an_sde_with_default_steps_misses_nothing() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn a_thin_zone_in_a_noisy_state_is_found() {
+    for zone in ["5*(abs(y - 37.3) < 0.1)", "max(0, 10 - 100*abs(y - 37.3))"] {
+        let text = format!("dy = dt + 0.001*dW1; dx = {zone}*dt + 0.02*dW2; start y = 0; start x = 0");
+        let x = headline(&Model::parse(&text).unwrap().simulate().to(100.0).paths(1000).run().unwrap());
+        assert!((x.mean - 1.0).abs() < 0.03, "{text}: {x:?}");
+    }
 }
 
 #[test]

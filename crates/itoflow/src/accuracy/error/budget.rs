@@ -73,7 +73,7 @@ impl Sample {
         };
         let can_add_paths = plan.problem.field.is_none() && run.natures.is_any_random();
         let telling = if can_add_paths { TELLING_PATHS.min(most_rows(anchors)) } else { 0 };
-        let fewest = (TILE as u64 / groups).max(FEWEST_LANES);
+        let fewest = (TILE as u64 / groups).min(plan.paths()).max(FEWEST_LANES);
         let paths = whole_tiles(affordable as u64).max(fewest).min(plan.paths().max(telling));
         Self { paths, excess: paths as f64 / affordable }
     }

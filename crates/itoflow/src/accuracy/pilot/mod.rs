@@ -3,6 +3,7 @@
 //!
 //! Both grids can step over the same pulse, or share the period of a forcing. So a grid that passes is also compared with
 //! steps that are cut at every switch and thin feature. If those find something, the search starts over with them.
+//! What cannot be cut at is looked for on a far finer grid.
 
 mod choice;
 mod judge;
@@ -33,6 +34,11 @@ const MAX_VALUES: u64 = 1 << 23;
 const CHECKING_PATHS: u64 = 512;
 /// An opaque field cannot be cut. It is checked on a grid so many times finer, which few periods divide.
 const PRIME_FACTOR: u64 = 11;
+/// A zone in a noisy state is looked for on a grid of so many steps, if that takes at most so many instructions.
+const SEARCHING_STEPS: f64 = 1e5;
+const SEARCHING_WORK: f64 = 1e9;
+/// And on one tile of paths, or on so many for each value of a sweep.
+const FEWEST_SEARCHING_PATHS: u64 = 16;
 /// If whole steps have not done by this factor, it asks whether cut ones would do better.
 const PATIENCE: u64 = 16;
 const FIRST_CUT: Level = Level { factor: 1, cut: Some(1) };
@@ -70,20 +76,23 @@ struct Finding {
 
 impl<T: Real> Pilot<'_, T> {
     fn choose(&self) -> Result<StepChoice> {
+        let can_hide = self.field.is_some() || self.draft.problem.equations().may_hide_a_zone();
+        let mut choice = self.choose_whole_or_cut()?;
+        while can_hide && choice.factor < FREE_FACTOR && self.hides_something(&choice)? {
+            choice = self.search(Level { factor: 2 * choice.factor, cut: choice.cut }, |_| Ok(false))?;
+        }
+        Ok(choice)
+    }
+
+    fn choose_whole_or_cut(&self) -> Result<StepChoice> {
         let hazards = if self.field.is_some() { Hazards::None } else { self.draft.problem.model.hazards() };
         // Whole steps converge slowly and erratically across a switch, so there is no use in trying them first.
         if hazards == Hazards::Switches && self.cutting_matters(1)? {
             return self.search(FIRST_CUT, |_| Ok(false));
         }
         let is_better_cut = |factor| if hazards == Hazards::None { Ok(false) } else { self.cutting_matters(factor) };
-        let mut choice = self.search(Level::whole(1), |factor| Ok(factor == PATIENCE && is_better_cut(factor)?))?;
-        if is_better_cut(choice.factor)? {
-            return self.search(FIRST_CUT, |_| Ok(false));
-        }
-        while self.field.is_some() && choice.factor < FREE_FACTOR && self.is_aliased(choice.factor)? {
-            choice = self.search(Level::whole(2 * choice.factor), |_| Ok(false))?;
-        }
-        Ok(choice)
+        let choice = self.search(Level::whole(1), |factor| Ok(factor == PATIENCE && is_better_cut(factor)?))?;
+        if is_better_cut(choice.factor)? { self.search(FIRST_CUT, |_| Ok(false)) } else { Ok(choice) }
     }
 
     fn pair<'a>(&'a self, plan: &'a Plan<'a>, coarse: &'a Probe, fine: &'a Probe) -> Pair<'a> {
@@ -99,11 +108,18 @@ impl<T: Real> Pilot<'_, T> {
         Ok(pair.differs() || pair.have_parted())
     }
 
-    /// Whether they give other statistics than a grid that does not share their periods.
-    fn is_aliased(&self, factor: u64) -> Result<bool> {
-        let plan = self.draft.refined(factor)?.as_probe(self.paths.min(CHECKING_PATHS));
-        let coarse = Probe::run(plan.following_finer(PRIME_FACTOR)?, self.field)?;
-        let fine = Probe::run(plan.on(plan.timeline.subdivided(PRIME_FACTOR)?)?, self.field)?;
+    /// Whether the chosen steps give other statistics than a far finer grid that does not share their periods.
+    fn hides_something(&self, choice: &StepChoice) -> Result<bool> {
+        let chosen = choice.applied_to(self.draft)?;
+        let (plan, parts) = if self.field.is_some() {
+            (chosen.as_probe(self.paths.min(CHECKING_PATHS)), PRIME_FACTOR)
+        } else {
+            let plan = chosen.as_probe((TILE as u64 / chosen.problem.rows.groups).max(FEWEST_SEARCHING_PATHS));
+            let steps = SEARCHING_STEPS.min(SEARCHING_WORK / (plan.rows() as f64 * plan.step_cost() as f64));
+            (plan, PRIME_FACTOR * (steps as u64 / choice.steps / PRIME_FACTOR).max(1))
+        };
+        let coarse = Probe::run(plan.following_finer(parts)?, self.field)?;
+        let fine = Probe::run(plan.on(plan.timeline.subdivided(parts)?)?, self.field)?;
         Ok(self.pair(&plan, &coarse, &fine).differs())
     }
 
