@@ -58,6 +58,13 @@ impl Culprit {
     }
 
     pub fn describe(&self, precision: Precision) -> Cause {
+        // Adaptive steps carry their first slope in, so the operation behind that one is not in the program.
+        if matches!(self.op, Op::Input(_)) {
+            return Cause {
+                what: "the equations have no finite value here".into(),
+                help: "look for 0/0, log(0) or the like, and guard it with where(...)",
+            };
+        }
         let shown: Vec<_> = self.operands.iter().map(|&value| readable(value, 4)).collect();
         let written = match self.op {
             Op::Unary(..) => format!("{}({})", self.name(), shown[0]),

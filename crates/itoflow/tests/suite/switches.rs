@@ -116,6 +116,12 @@ fn a_path_that_comes_to_a_standstill_fails_soon() {
 }
 
 #[test]
+fn equations_with_no_value_at_the_start_are_not_said_to_overflow() {
+    let failure = Known("x' = sin(t)/t; start x = 0", 5.0, f64::NAN).run().run().unwrap().first_failure.unwrap();
+    assert!(failure.to_string().contains("at t = 0: the equations have no finite value"), "{failure}");
+}
+
+#[test]
 fn narrow_zones_and_grazes_stop_a_path() {
     let models = [
         Known("x' = 1; start x = 0; stop when abs(x - 40) <= 0.01", 100.0, 39.99),
