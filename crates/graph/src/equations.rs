@@ -142,6 +142,11 @@ impl Equations {
         self.noise_terms().all(|(_, term)| !self.graph.dependence(term).includes(Dependence::STATE))
     }
 
+    /// Each state's drift, and its noise term if it has one.
+    pub fn terms(&self) -> impl Iterator<Item = Node> {
+        self.states.iter().flat_map(|state| [Some(state.drift), state.noise]).flatten()
+    }
+
     /// The number and the noise term of each state that has one.
     pub(crate) fn noise_terms(&self) -> impl Iterator<Item = (usize, Node)> + Clone {
         self.states.iter().enumerate().filter_map(|(index, state)| Some((index, state.noise?)))

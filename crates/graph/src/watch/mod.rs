@@ -61,9 +61,8 @@ impl Equations {
     /// For these drifts, which are nodes of a graph that extends the model's. `None` if there is nothing to watch.
     pub fn watches(&self, graph: &Graph, drifts: &[Node], watcher: Watcher) -> Option<Watches> {
         let noises = || self.states.iter().filter_map(|state| state.noise);
-        let is_plain = |node: Node| switches::is_plain(graph.op(node));
         let field: Vec<Node> = drifts.iter().copied().chain(noises()).collect();
-        if self.barriers.is_empty() && graph.reachable(&field).into_iter().all(is_plain) {
+        if self.barriers.is_empty() && switches::are_plain(graph, &field) {
             return None;
         }
 
@@ -110,9 +109,8 @@ impl Equations {
 
     /// Whether the drift or the noise may change within a thin zone of a noisy state, which no step can foresee.
     pub fn may_hide_a_zone(&self) -> bool {
-        let terms = self.states.iter().flat_map(|state| [Some(state.drift), state.noise]);
-        let field: Vec<Node> = terms.flatten().collect();
-        if self.graph.reachable(&field).into_iter().all(|node| switches::is_plain(self.graph.op(node))) {
+        let field: Vec<Node> = self.terms().collect();
+        if switches::are_plain(&self.graph, &field) {
             return false;
         }
         let builder = Builder::extending(self.graph.clone());

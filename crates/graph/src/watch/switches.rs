@@ -5,16 +5,16 @@ use rustc_hash::FxHashMap;
 use super::tools::{add_like, substitute};
 use crate::equations::Equations;
 use crate::expr::{Builder, Expr};
-use crate::graph::Dependence;
+use crate::graph::{Dependence, Graph};
 use crate::op::{Binary, Input, Node, Op, Unary};
 
-/// Whether an operation can neither switch nor make a thin feature.
-pub(super) fn is_plain(op: Op) -> bool {
-    match op {
+/// Whether nothing that these nodes need can switch or make a thin feature.
+pub(super) fn are_plain(graph: &Graph, roots: &[Node]) -> bool {
+    graph.reachable(roots).into_iter().all(|node| match graph.op(node) {
         Op::Unary(op, _) => matches!(op, Unary::Neg | Unary::Sqrt | Unary::Log | Unary::Detach),
         Op::Binary(op, ..) => matches!(op, Binary::Add | Binary::Sub | Binary::Mul),
         _ => true,
-    }
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -50,8 +50,7 @@ pub(super) fn parts(plan: &Plan) -> u64 {
 /// Whether the equations are known not to depend on time.
 pub(super) fn is_autonomous(plan: &Plan) -> bool {
     let equations = plan.problem.equations();
-    let terms = equations.states.iter().flat_map(|state| [Some(state.drift), state.noise]).flatten();
-    let mut roots = terms.chain(equations.barriers.iter().map(|barrier| barrier.gap));
+    let mut roots = equations.terms().chain(equations.barriers.iter().map(|barrier| barrier.gap));
     plan.problem.field.is_none() && !roots.any(|root| equations.graph.dependence(root).includes(Dependence::TIME))
 }
 
